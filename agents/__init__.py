@@ -1,0 +1,1 @@
+"""Learning rules, and agents that act and update by them."""

@@ -1,0 +1,1 @@
+"""Behavioural measures, statistics and plots."""

@@ -1,0 +1,3 @@
+"""Human learning tasks as Gymnasium environments, agents, and fast hierarchical fits."""
+
+import choicegym.envs  # noqa: F401

@@ -1,0 +1,1 @@
+"""The two tasks: schedules, and Gymnasium environments that play them."""

@@ -1,0 +1,1 @@
+"""Likelihoods, estimators, designs and model comparison."""

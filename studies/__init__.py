@@ -1,0 +1,1 @@
+"""Cohorts, recovery, power, agents against humans, the papers, and reports."""

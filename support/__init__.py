@@ -1,0 +1,1 @@
+"""Files, progress and array types, shared by every layer."""

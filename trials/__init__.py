@@ -1,0 +1,1 @@
+"""The trial table: its schema, reading it, and public data sets."""
