@@ -1,0 +1,105 @@
+"""The canonical order of trials: by participant, then block, then trial."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.trials.labels import EMPTY, encode, identifier
+from choicegym.trials.schema import Locate, TrialTableError, numbers, refuse_rows
+
+
+class Order(NamedTuple):
+    """Where each trial and block falls."""
+
+    rows: Ints | None
+    """Positions in the frame, or None if it is in order already."""
+    participants: tuple[str, ...]
+    block_starts: Ints
+    block_participant: Ints
+    block_label: Ints
+
+
+def has_values(frame: pd.DataFrame, name: str) -> bool:
+    """Whether the column is there and not wholly empty."""
+    return name in frame.columns and bool(frame[name].notna().any())
+
+
+def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
+    """Sort the trials, refusing a table that does not give each its own place."""
+    participant, participants = _filled_codes(frame["participant"], locate)
+    trial = _filled_numbers(frame["trial"], locate)
+    block_column = next((c for c in ("block", "block_index") if has_values(frame, c)), None)
+    key, n_labels = participant.astype(np.int64), 1
+    if block_column:
+        label, labels = _filled_codes(frame[block_column], locate)
+        n_labels = len(labels)
+        key *= n_labels
+        key += label
+
+    # A run is a stretch of rows from one block. Most tables have one run a block.
+    continues = key[1:] == key[:-1]
+    run_starts = np.flatnonzero(np.concatenate([[True], ~continues]))
+    run_lengths = np.diff(run_starts, append=len(key))
+    run_block, block_keys = pd.factorize(key[run_starts])
+    block_participant, block_label = np.divmod(block_keys, n_labels)
+
+    place = np.zeros(len(block_keys))
+    if has_values(frame, "block_index"):
+        given = _filled_numbers(frame["block_index"], locate)
+        place[run_block] = given[run_starts]
+        refuse_rows(
+            given != np.repeat(place[run_block], run_lengths),
+            frame["block_index"],
+            "differs from another row of the same block. Give each block its own label.",
+            locate,
+        )
+    blocks = np.lexsort((block_label, place, block_participant))
+    run_rank = np.argsort(blocks)[run_block]
+
+    rows = None
+    if (np.diff(run_rank) < 0).any() or (continues & (trial[1:] <= trial[:-1])).any():
+        trial_rank, trials = pd.factorize(trial, sort=True)
+        key = np.repeat(run_rank, run_lengths) * len(trials) + trial_rank
+        rows = np.argsort(key)
+        key = key[rows]
+        _refuse_repeats(frame, rows, key[1:] == key[:-1], block_column, locate)
+    sizes = np.bincount(run_rank, weights=run_lengths).astype(np.int64)
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    return Order(rows, participants, starts, block_participant[blocks], block_label[blocks])
+
+
+def _filled_codes(column: pd.Series, locate: Locate) -> tuple[Ints, tuple[str, ...]]:
+    (codes,), labels = encode([column])
+    advice = " (pandas.read_csv takes the ID NA for empty; read_trials keeps it.)"
+    problem = "where every trial needs a label." + advice * (column.name == "participant")
+    refuse_rows(codes == EMPTY, column, problem, locate)
+    return codes, labels
+
+
+def _filled_numbers(column: pd.Series, locate: Locate) -> Floats:
+    values = numbers(column, locate)
+    refuse_rows(np.isnan(values), column, "where every trial needs a number.", locate)
+    return values
+
+
+def _refuse_repeats(
+    frame: pd.DataFrame, rows: Ints, repeats: Bools, block_column: str | None, locate: Locate
+) -> None:
+    if not repeats.any():
+        return
+    at = int(repeats.argmax())
+    first, second = sorted(int(row) for row in rows[at : at + 2])
+    names = ["participant", *([block_column] if block_column else []), "trial"]
+    trial = ", ".join(f"{name} {identifier(frame[name].iloc[first])}" for name in names)
+    advice = (
+        "Remove the repeated rows, or give each block its own label."
+        if block_column
+        else "If trial numbers restart in each block, add a 'block' column, or map one with "
+        "--column block=YOURS. If not, remove the repeated rows."
+    )
+    raise TrialTableError(
+        f"The same trial appears twice ({trial}): {locate(first)} and {locate(second)}. "
+        f"Repeated rows in all: {int(repeats.sum()):,}. {advice}"
+    )

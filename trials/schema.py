@@ -1,0 +1,79 @@
+"""The columns of the trial table, and how a fault in one is reported."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from choicegym.support.arrays import Bools, Floats
+from choicegym.trials.labels import MISSING_WORDS, identifier, listing
+
+REQUIRED = ("participant", "trial", "choice", "outcome")
+OPTION_COLUMNS = ("left", "right", "choice", "best")
+NUMBER_COLUMNS = ("block_index", "trial", "outcome", "forgone", "rt")
+CONDITION_COLUMNS = ("domain", "condition", "volatility", "noise")
+COLUMNS = (
+    *("participant", "block", "block_index", "trial", "left", "right", "choice", "outcome"),
+    *("forgone", "best", "rt", *CONDITION_COLUMNS),
+)
+
+Locate: TypeAlias = Callable[[int], str]
+"""Says where the row at a position came from, as in "a.csv, row 7"."""
+
+
+class TrialTableError(ValueError):
+    """A table that cannot be used as it is. The message names the cause and the fix."""
+
+
+def by_index_label(frame: pd.DataFrame | pd.Series) -> Locate:
+    """Locate rows by the frame's own index."""
+    return lambda position: f"row {frame.index[position]}"
+
+
+def require_columns(found: Iterable[object], needed: Iterable[str], source: str) -> None:
+    """Refuse a table that lacks one of the `needed` columns."""
+    found = list(found)
+    missing = [name for name in needed if name not in found]
+    if missing:
+        raise TrialTableError(
+            f"{source} has no column {listing(missing)}. Its columns are: {listing(found, 60)}. "
+            f'Map one with read_trials(..., columns={{"{missing[0]}": "YOURS"}}), or with '
+            f"--column {missing[0]}=YOURS on the command line."
+        )
+
+
+def refuse_rows(bad: Bools, column: pd.Series, problem: str, locate: Locate) -> None:
+    """Refuse the table if any row is `bad`, naming the first, its column and its value."""
+    if bad.any():
+        first, count = int(bad.argmax()), int(bad.sum())
+        value = identifier(column.iloc[first])
+        raise TrialTableError(
+            f"{locate(first)}, column {column.name!r}: "
+            f"{repr(value[:80]) if value else 'an empty cell'} {problem}"
+            + (f" ({count:,} such rows.)" if count > 1 else "")
+        )
+
+
+def numbers(column: pd.Series, locate: Locate, advice: str = "") -> Floats:
+    """A column as float64, NaN where it is empty. Text and infinities are refused."""
+    if pd.api.types.is_numeric_dtype(column.dtype):
+        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        bad = np.isinf(values)
+    else:
+        codes, distinct = pd.factorize(column.array)
+        parsed = np.array([*(_number(identifier(value)) for value in distinct.tolist()), np.nan])
+        values = parsed[codes]
+        bad = np.isinf(values)
+    refuse_rows(bad, column, f"is not a finite number. {advice}".rstrip(), locate)
+    return values
+
+
+def _number(text: str) -> float:
+    """The number in `text`: NaN if it is empty, and infinity if it is no number."""
+    if text in MISSING_WORDS:
+        return np.nan
+    try:
+        return np.inf if "_" in text else float(text)
+    except ValueError:
+        return np.inf
