@@ -1,0 +1,148 @@
+"""The environment that plays a task, one participant's run an episode."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from choicegym.envs.design import Task
+from choicegym.envs.observation import BLOCK_START, TIME_LEFT, Observation
+from choicegym.envs.rendering import RENDER_MODES, check_render_mode, render
+from choicegym.envs.schedules import NONE, Schedules
+from choicegym.envs.transitions import PLAYED_KEYS, UPCOMING_KEYS, Transitions
+from choicegym.support.arrays import Ints
+
+_ACTIONS = {0: 0, 1: 1}
+_CACHED_ROWS = 2**15
+
+
+class NoTrialError(gym.error.ResetNeeded, RuntimeError):
+    """An environment was stepped before its first reset, or after its last trial."""
+
+
+class ChoiceEnv(gym.Env[Observation, Any]):
+    """Plays any task. docs/tasks.md describes the observation and `info`."""
+
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
+
+    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+        self.task = task
+        self.render_mode = check_render_mode(render_mode)
+        self._transitions = Transitions(task)
+        self.observation_space = self._transitions.observation_space
+        self.action_space = gym.spaces.Discrete(2)
+        self._upcoming_rows: dict[int, tuple[Observation, int, dict[str, Any]]] = {}
+        self._played_rows: dict[int, tuple[Observation, float, dict[str, Any]]] = {}
+        self._n_started = 0
+        self._codes: list[int] = []
+        self._trial = self._length = 0
+        self._move = self._block = self._previous_block = NONE
+        self._participant = np.int64(NONE)
+
+    @property
+    def schedules(self) -> Schedules:
+        """The whole of this episode, as one row. It holds what the observation hides."""
+        self._require_reset()
+        return self.task.expand(np.array([self._codes[:-1]]))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start a run. `options={"participant": k}` plays participant k's block order or row."""
+        numbers = requested_numbers(self.task, options or {}, 1)
+        super().reset(seed=seed)
+        if seed is not None:
+            self._n_started = 0
+        if numbers is None:
+            numbers = self.task.next_numbers(1, self._n_started, self.np_random)
+            self._n_started += 1
+        self._participant = np.int64(numbers[0])
+        self._length = int(self.task.lengths(numbers)[0])
+        self._codes = [*self.task.draw(numbers, self.np_random)[0, : self._length].tolist(), NONE]
+        self._trial = 0
+        self._block = NONE
+        observation, _, _, _, info = self._arrive(NONE)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        trial = self._trial
+        if trial == self._length:
+            self._require_reset()
+            raise NoTrialError("The episode is over. Call reset() to start another.")
+        try:
+            side = _ACTIONS[action]
+        except (KeyError, TypeError):
+            side = _read_action(action)
+        self._trial = trial + 1
+        return self._arrive(2 * self._codes[trial] + side)
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        self._require_reset()
+        # The caller owns the observation that it was given, so make the same one again.
+        self._block = self._previous_block
+        observation = self._arrive(self._move)[0]
+        return render(self.render_mode, observation, self._transitions.largest_reward)
+
+    def _arrive(self, move: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """What the agent receives on coming to the present trial by `move`."""
+        trial, length = self._trial, self._length
+        kind = self._codes[trial]
+        offer, block, upcoming = self._upcoming_rows.get(kind) or self._describe_kind(kind)
+        feedback, reward, played = self._played_rows.get(move) or self._describe_move(move)
+        observation = offer + feedback
+        observation[TIME_LEFT] = (length - trial) / length
+        if block != self._block and block != NONE:
+            observation[BLOCK_START] = 1.0
+        self._move, self._previous_block, self._block = move, self._block, block
+        info = upcoming | played
+        info["participant"] = self._participant
+        return observation, reward, trial == length, False, info
+
+    def _describe_kind(self, kind: int) -> tuple[Observation, int, dict[str, Any]]:
+        record = self._transitions.upcoming[kind]
+        # NumPy scalars, since TorchRL reads each value's dtype.
+        info = {key: record[key] for key in UPCOMING_KEYS}
+        row = self._transitions.offers[record["offer"]], int(record["block_code"]), info
+        if len(self._upcoming_rows) < _CACHED_ROWS:
+            self._upcoming_rows[kind] = row
+        return row
+
+    def _describe_move(self, move: int) -> tuple[Observation, float, dict[str, Any]]:
+        record = self._transitions.played[move]
+        info = {key: record[key] for key in PLAYED_KEYS} | {"move": np.int64(move)}
+        reward = float(self._transitions.rewards[move])
+        row = self._transitions.feedbacks[record["feedback"]], reward, info
+        if len(self._played_rows) < _CACHED_ROWS:
+            self._played_rows[move] = row
+        return row
+
+    def _require_reset(self) -> None:
+        if not self._codes:
+            raise NoTrialError("No episode has started. Call reset() first.")
+
+
+def _read_action(action: Any) -> int:
+    value = np.asarray(action)
+    if value.ndim or value.item() not in (0, 1):
+        raise ValueError(f"The action must be 0 (left) or 1 (right), not {action!r}.")
+    return int(value.item())
+
+
+def requested_numbers(task: Task, options: dict[str, Any], n: int) -> Ints | None:
+    """The participants that `reset`'s options ask for, by number or by a replayed person's ID."""
+    if unknown := set(options) - {"participant"}:
+        raise ValueError(f"reset has no option {sorted(unknown)}. It has 'participant'.")
+    if "participant" not in options:
+        return None
+    asked = np.atleast_1d(options["participant"]).tolist()
+    if len(asked) not in (1, n):
+        raise ValueError(f"Name one participant, or one for each of {n} runs, not {len(asked)}.")
+    number_of = {name: number for number, name in enumerate(task.participants or ())}
+    numbers = [number_of.get(one) if isinstance(one, str) else one for one in asked]
+    for one, number in zip(asked, numbers, strict=True):
+        if type(number) is not int or not 0 <= number < (len(number_of) or 2**62):
+            known = f" to {len(number_of) - 1}, or an ID in the replayed table" if number_of else ""
+            raise ValueError(f"The participant must be a number from 0{known}, not {one!r}.")
+    return np.resize(numbers, n)

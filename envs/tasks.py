@@ -1,0 +1,35 @@
+"""The tasks, and finding one from whatever names it."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from choicegym.envs.design import Task
+from choicegym.envs.fixed_task import FixedTask
+from choicegym.envs.reversal_task import ReversalTask
+from choicegym.envs.risk_task import RiskTask
+
+__all__ = ["FixedTask", "ReversalTask", "RiskTask", "Task", "as_task"]
+
+
+def as_task(task: Any) -> Task:
+    """The task behind "risk", "reversal", an id, or an environment, wrapped or not."""
+    if isinstance(task, Task):
+        return task
+    if isinstance(task, str):
+        name = task.strip().lower()
+        if name in ("risk", "reversal"):
+            return RiskTask() if name == "risk" else ReversalTask()
+        env_id = task.rpartition(":")[2]
+        if env_id in gym.registry and env_id.startswith("choicegym/"):
+            return as_task(gym.make(env_id))
+    else:
+        env = getattr(task, "unwrapped", task)
+        if isinstance(env, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
+            env = env.get_attr("unwrapped")[0]
+        found = getattr(env, "task", None)
+        if isinstance(found, Task):
+            return found
+    raise ValueError(
+        f"The task must be 'risk', 'reversal', or a choicegym environment or its id, not {task!r}."
+    )
