@@ -3,8 +3,11 @@
 import re
 
 # Text that already starts with apostrophes gains one more, so that reading undoes writing exactly.
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])", re.ASCII)
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+ESCAPED = f"^'({_FORMULA.pattern})"
+"""Replacing this pattern with its group undoes `escape`."""
 
 
 def escape(text: str) -> str:
@@ -14,4 +17,4 @@ def escape(text: str) -> str:
 
 def unescape(text: str) -> str:
     """The text that `escape` was given."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    return re.sub(ESCAPED, r"\1", text, flags=re.ASCII)

@@ -4,15 +4,58 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.files import PathLike
-from choicegym.trials.labels import encode, identifier, listing
-from choicegym.trials.schema import TrialTableError, require_columns
+from choicegym.trials.cells import NumberReader
+from choicegym.trials.headers import find_column, name_key
+from choicegym.trials.labels import encode, identifier, listing, option_label, relabel
+from choicegym.trials.mapping import PARTICIPANT_ALIASES, match_columns, rename_columns
+from choicegym.trials.schema import TrialTableError, refuse_rows, require_columns
+from choicegym.trials.settings import ReadSettings
+from choicegym.trials.tables import read_table
 
 
-def read_participants(source: pd.DataFrame | PathLike) -> pd.DataFrame:
-    """Read a table with one row a participant, or a participant and another key."""
-    if isinstance(source, pd.DataFrame):
-        return source.reset_index() if "participant" in source.index.names else source
-    return pd.read_csv(source, converters={"participant": str})
+def read_participants(
+    source: pd.DataFrame | PathLike,
+    *,
+    id_column: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a table with a row for each participant, or each participant and wave.
+
+    `id_column` names the column of IDs, where it is not `participant`. The other options are those
+    of `read_trials`. A column of scores with a word among them is refused, since it would
+    otherwise be analysed as a set of groups.
+    """
+    settings = ReadSettings(decimal=decimal, encoding=encoding, sheet=sheet)
+    raw = read_table(source, ["participant", *PARTICIPANT_ALIASES, id_column or ""], settings)
+    raw.refuse_short_rows()
+    names = list(raw.frame.columns)
+    mapped = id_column and not find_column(names, "participant") and find_column(names, id_column)
+    columns = {"participant": mapped} if mapped else {}
+    sources = match_columns(raw, columns, ["participant"], ["participant"])
+    frame = rename_columns(raw, sources, ["participant"]).frame
+    if frame.empty:
+        raise TrialTableError(f"{raw.headers[0][0]} has no rows under its header.")
+    numbers = NumberReader(raw.locate, settings.decimal, raw.semicolons)
+    people = {
+        name: relabel(column) if name in ("participant", "block") else _trait(column, numbers)
+        for name, column in frame.items()
+    }
+    ids = people["participant"]
+    refuse_rows(ids.isna().to_numpy(), ids, "where every row needs an ID.", raw.locate)
+    return pd.DataFrame(people)
+
+
+def _trait(column: pd.Series, numbers: NumberReader) -> pd.Series:
+    trait = numbers.infer(column)
+    if trait.dtype == "str":
+        values, other = numbers.parse(trait)
+        scores = values[np.isfinite(values)]
+        if len(scores) > other.sum() and len(set(scores)) > 2:
+            problem = "is not a number, unlike the rest of its column. Correct or empty the cell."
+            refuse_rows(other, column, problem, numbers.locate)
+    return trait
 
 
 def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLike) -> pd.DataFrame:
@@ -22,14 +65,22 @@ def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLik
     A key that appears twice is refused, and so is a trial with no match. Participants with no
     trials are left out.
     """
-    people = read_participants(participants)
+    if isinstance(participants, pd.DataFrame):
+        levels = [n for n in participants.index.names if n is not None and n not in participants]
+        people = participants.reset_index(levels) if levels else participants
+    else:
+        people = read_participants(participants)
+    spelling = {name_key(name): name for name in trials.columns}
+    people = people.rename(columns=lambda name: spelling.get(name_key(name), name))
     require_columns(trials.columns, ["participant"], "The trial table")
     require_columns(people.columns, ["participant"], "The participants table")
     keys = ["participant", *(c for c in people.columns if c in trials and c != "participant")]
 
     key = np.zeros(len(people) + len(trials), np.int64)
     for name in keys:
-        codes, labels = encode([people[name], trials[name]])
+        codes, labels = encode(
+            [people[name], trials[name]], identifier if name == "participant" else _level
+        )
         key = pd.factorize(key * (len(labels) + 1) + np.concatenate(codes) + 1)[0]
     theirs, ours = pd.Index(key[: len(people)]), key[len(people) :]
 
@@ -52,6 +103,10 @@ def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLik
     joined = pd.concat([trials, added], axis="columns")
     joined.attrs = trials.attrs
     return joined
+
+
+def _level(value: object) -> str:
+    return (option_label(value) or identifier(value)).casefold()
 
 
 def _named(keys: pd.DataFrame) -> str:

@@ -11,12 +11,17 @@ from choicegym.trials.labels import MISSING_WORDS, identifier, listing
 
 REQUIRED = ("participant", "trial", "choice", "outcome")
 OPTION_COLUMNS = ("left", "right", "choice", "best")
-NUMBER_COLUMNS = ("block_index", "trial", "outcome", "forgone", "rt")
 CONDITION_COLUMNS = ("domain", "condition", "volatility", "noise")
 COLUMNS = (
     *("participant", "block", "block_index", "trial", "left", "right", "choice", "outcome"),
     *("forgone", "best", "rt", *CONDITION_COLUMNS),
 )
+
+_OTHER_WAYS = {
+    "participant": ' To take it from file names, use from_filename="{participant}" '
+    "(--from-filename).",
+    "trial": " To number trials in the order of their rows, use row_order=True (--row-order).",
+}
 
 Locate: TypeAlias = Callable[[int], str]
 """Says where the row at a position came from, as in "a.csv, row 7"."""
@@ -39,7 +44,7 @@ def require_columns(found: Iterable[object], needed: Iterable[str], source: str)
         raise TrialTableError(
             f"{source} has no column {listing(missing)}. Its columns are: {listing(found, 60)}. "
             f'Map one with read_trials(..., columns={{"{missing[0]}": "YOURS"}}), or with '
-            f"--column {missing[0]}=YOURS on the command line."
+            f"--column {missing[0]}=YOURS on the command line.{_OTHER_WAYS.get(missing[0], '')}"
         )
 
 

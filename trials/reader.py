@@ -1,0 +1,233 @@
+"""`read_trials`: from the files that a lab has to the trial table."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.support.arrays import Floats, Ints
+from choicegym.support.files import PathLike
+from choicegym.trials.cells import NumberReader, one_spelling, whole_if_possible
+from choicegym.trials.choices import read_choices
+from choicegym.trials.exclusions import apply_exclusions
+from choicegym.trials.headers import name_key
+from choicegym.trials.index import TrialIndex, index_trials
+from choicegym.trials.labels import EMPTY, decode, encode, identifier, listing, option_label
+from choicegym.trials.mapping import (
+    HBAYESDM_ID,
+    PARTICIPANT_ALIASES,
+    filter_rows,
+    match_columns,
+    rename_columns,
+)
+from choicegym.trials.outcomes import read_outcomes
+from choicegym.trials.participants import join_participants, read_participants
+from choicegym.trials.reaction_times import check_seconds
+from choicegym.trials.schema import COLUMNS, CONDITION_COLUMNS, Locate, TrialTableError, refuse_rows
+from choicegym.trials.settings import ReadSettings, load_settings
+from choicegym.trials.summary import ReadSummary
+from choicegym.trials.tables import RawTable, Source, read_table
+
+_DESIGN_WORDS = {
+    "domain": ("gain", "loss"),
+    "condition": ("LVLN", "LVHN", "HVLN", "HVHN"),
+    "volatility": ("low", "high"),
+    "noise": ("low", "high"),
+}
+
+
+def read_trials(
+    source: Source,
+    *,
+    task: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    settings: PathLike | ReadSettings | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Read trials into the trial table, in the order of the input's rows.
+
+    `print(reading_summary(trials))` says what was read.
+
+    Args:
+        source: A file, a glob, a folder, a list of those, or a DataFrame. Files may be CSV, TSV or
+            other separated text, Excel, Parquet or jsPsych JSON.
+        task: "reversal" or "risk", to have outcomes checked and put in that task's model units.
+            Without it they are used as given.
+        columns: Our name to yours, as in `{"participant": "subject"}`. "" sets a column aside.
+        settings: A TOML file of any of these options. Arguments override it.
+
+    Keyword Args:
+        from_filename: Columns to take from each file's name, as in "sub-{participant}_*".
+        row_order: Number the trials in the order of their rows, if no column does.
+        keep, drop: Filters on rows, as in `keep={"phase": "task"}`. "" is an empty cell.
+        sides: The keys logged for left and right, as in `("f", "j")`, or a mapping to the sides.
+        missed: The choices that mark a missed trial. An empty cell and NA always do.
+        outcomes: Each code's value, as in `{"hit": 1, "miss": -1}`; or "sign"; or "as-given".
+        outcome_unit: The amount that counts as 1.
+        losses: Whether the loss domain's outcomes are logged as "positive" or "negative".
+        rt_unit: "s", the default, or "ms".
+        participants: A file or DataFrame of traits to join on.
+        exclude: Exclusion rules to apply, as in "mccoy2025-exp2".
+        decimal: "." or ",", needed only where a number such as 1,234 could be read both ways.
+        encoding: The encoding of text that is not in UTF-8, UTF-16 or Windows-1252.
+        sheet: The sheet of a workbook that has several tables, or "*" for all.
+
+    Raises:
+        TrialTableError: The input is faulty or ambiguous. The message says where, and what to do.
+    """
+    given = {"task": task, "columns": columns, **options}
+    if isinstance(settings, ReadSettings):
+        chosen = load_settings(**vars(settings) | {k: v for k, v in given.items() if v is not None})
+    else:
+        chosen = load_settings(settings, **given)
+
+    notes: list[str] = []
+    raw, filtered_out = _trial_rows(source, chosen, notes)
+    frame, coding = _interpret(raw, chosen, notes)
+    index = index_trials(frame, locate=raw.locate)
+    _refuse_split_participants(frame, raw.locate)
+
+    excluded: dict[str, str] = {}
+    if chosen.exclude:
+        frame, failures = apply_exclusions(frame, chosen.exclude)
+        excluded = failures.groupby("participant", sort=False)["reason"].agg("; ".join).to_dict()
+        notes.append(f"Exclusion rules {listing(chosen.exclude)}: {len(excluded)} excluded.")
+        index = index_trials(frame := frame.reset_index(drop=True))
+    if chosen.participants is not None:
+        people = read_participants(
+            chosen.participants,
+            id_column=chosen.columns.get("participant"),
+            decimal=chosen.decimal,
+            encoding=chosen.encoding,
+        )
+        frame = join_participants(frame, people)
+
+    trials = pd.DataFrame({name: _plain(column) for name, column in frame.items()}, copy=False)
+    summary = ReadSummary(
+        task=chosen.task,
+        files=0 if isinstance(source, pd.DataFrame) else len(raw.headers),
+        **_counts(index),
+        filtered_out=filtered_out,
+        options=list(index.options),
+        outcomes=coding,
+        notes=notes,
+        excluded=excluded,
+    )
+    trials.attrs = {"reading": asdict(summary)} | ({"task": chosen.task} if chosen.task else {})
+    return trials
+
+
+def _trial_rows(source: Source, settings: ReadSettings, notes: list[str]) -> tuple[RawTable, int]:
+    """The rows that are trials, under our column names, and how many were filtered out."""
+    names = [*COLUMNS, *PARTICIPANT_ALIASES, *settings.columns.values()]
+    everything = read_table(source, [*names, *settings.keep, *settings.drop], settings)
+    sources = match_columns(
+        everything, settings.columns, COLUMNS, ("participant", "choice", "outcome")
+    )
+    # hBayesDM's files need no trial numbers, since it goes by the order of the rows.
+    if not settings.row_order and name_key(sources["participant"]) != name_key(HBAYESDM_ID):
+        match_columns(everything, settings.columns, COLUMNS, ["trial"])
+    raw = filter_rows(everything, settings, sources)
+    raw.refuse_short_rows()
+    if raw.frame.empty:
+        cause = (
+            "no rows under the header" if everything.frame.empty else "no row passes the filters"
+        )
+        raise TrialTableError(f"No trials in {listing(name for name, _ in raw.headers)}: {cause}.")
+    if len(raw.headers) > 1:
+        rows = np.bincount(raw.file_numbers(), minlength=len(raw.headers))
+        if unused := [raw.headers[number][0] for number in np.flatnonzero(rows == 0)]:
+            notes.append(f"No trials in {listing(unused)}.")
+    return rename_columns(raw, sources, COLUMNS), len(everything.frame) - len(raw.frame)
+
+
+def _interpret(raw: RawTable, settings: ReadSettings, notes: list[str]) -> tuple[pd.DataFrame, str]:
+    """Give each column its type and unit. Labels stay categorical, which is quick to check."""
+    frame = raw.frame.copy(deep=False)
+    numbers = NumberReader(raw.locate, settings.decimal, raw.semicolons)
+    (codes,), participants = encode([frame["participant"]])
+    frame["participant"] = _categorical(codes, participants)
+    for name in frame.columns:
+        if name == "block":
+            frame[name] = _design_labels(frame[name])
+        elif name in ("trial", "block_index"):
+            advice = "Leave out rows that are not trials with keep= or drop= (--keep, --drop)."
+            frame[name] = whole_if_possible(numbers.require(frame[name], advice))
+        elif name in CONDITION_COLUMNS:
+            column = numbers.infer(frame[name])
+            frame[name] = _design_labels(column) if column.dtype == "str" else column
+        elif name not in COLUMNS:
+            frame[name] = numbers.infer(frame[name])
+    if "trial" not in frame.columns:
+        groups = [frame[name] for name in ("participant", "block", "block_index") if name in frame]
+        trial = frame.groupby([pd.Series(raw.file_numbers()), *groups], dropna=False).cumcount()
+        frame.insert(list(frame.columns).index("participant") + 1, "trial", trial + 1)
+        notes.append("Trials are numbered in the order of their rows.")
+
+    frame = frame.assign(**read_choices(frame, settings, raw.locate, notes))
+    outcomes, coding = read_outcomes(frame, settings, numbers)
+    if "rt" in frame.columns:
+        frame["rt"] = _seconds(frame, settings.rt_unit, numbers)
+    return frame.assign(**outcomes), coding
+
+
+def _design_labels(column: pd.Series) -> pd.Categorical:
+    def label(value: object) -> str:
+        return option_label(value) or identifier(value)
+
+    (codes,), labels = one_spelling(
+        *encode([column], label), _DESIGN_WORDS.get(str(column.name), ())
+    )
+    return _categorical(codes, labels)
+
+
+def _categorical(codes: Ints, labels: Any) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="str"), validate=False)
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return decode(column.cat.codes.to_numpy(), column.cat.categories)
+    return column
+
+
+def _seconds(frame: pd.DataFrame, unit: str, numbers: NumberReader) -> Floats:
+    """Reaction times. A missed trial has none, whatever was logged for it."""
+    answered = frame["choice"].notna().to_numpy()
+    values, other = numbers.parse(frame["rt"])
+    problem = "is not a reaction time. Empty the cell, or set the column aside with --column rt=."
+    refuse_rows(answered & (other | (values < 0)), frame["rt"], problem, numbers.locate)
+    seconds = np.where(answered, values / (1000 if unit == "ms" else 1), np.nan)
+    check_seconds(seconds, frame["participant"])
+    return seconds
+
+
+def _refuse_split_participants(frame: pd.DataFrame, locate: Locate) -> None:
+    """Refuse IDs such as P1 and p1 that share no trial, and so look like one person."""
+    column = frame["participant"]
+    folded = column.cat.categories.str.casefold()
+    keys = [name for name in ("block", "block_index", "trial") if name in frame.columns]
+    for spelling in folded[folded.duplicated()].unique()[:20]:
+        ids = column.cat.categories[folded == spelling]
+        rows = column.isin(ids)
+        if not frame.loc[rows, keys].duplicated().any():
+            rarest = column[rows].astype("str").value_counts().index[-1]
+            problem = f"looks like one participant spelled in several ways: {listing(ids)}."
+            refuse_rows((column == rarest).to_numpy(), column, problem, locate)
+
+
+def _counts(index: TrialIndex) -> dict[str, Any]:
+    answered = index.choice != EMPTY
+    each = np.bincount(index.block_participant, np.diff(index.block_starts))
+    return {
+        "participants": len(index.participants),
+        "blocks": len(index.block_participant),
+        "trials": len(answered),
+        "fewest_trials": int(each.min()),
+        "most_trials": int(each.max()),
+        "missed": int(np.count_nonzero(~answered)),
+        "forced": int(np.count_nonzero((index.left == EMPTY) != (index.right == EMPTY))),
+        "without_outcome": int(np.count_nonzero(answered & np.isnan(index.outcome))),
+    }

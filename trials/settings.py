@@ -1,0 +1,142 @@
+"""How to read a lab's files: the options of `read_trials`, and the TOML file that keeps them."""
+
+import codecs
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from choicegym.support.files import PathLike
+
+TASKS = ("risk", "reversal")
+OUTCOME_CODINGS = ("sign", "as-given")
+
+
+@dataclass
+class ReadSettings:
+    """Checked options. `read_trials` describes each."""
+
+    task: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    from_filename: str | None = None
+    row_order: bool = False
+    keep: Mapping[str, Any] = field(default_factory=dict)
+    drop: Mapping[str, Any] = field(default_factory=dict)
+    sides: Any = None
+    missed: Any = ()
+    outcomes: Mapping[Any, float] | str | None = None
+    outcome_unit: float | None = None
+    losses: str | None = None
+    rt_unit: str = "s"
+    participants: Any = None
+    exclude: Any = ()
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        self.task = _one_of("task", self.task, TASKS)
+        self.losses = _one_of("losses", self.losses, ("negative", "positive"))
+        self.rt_unit = _one_of("rt_unit", self.rt_unit, ("s", "ms")) or "s"
+        self.decimal = _one_of("decimal", self.decimal, (".", ","))
+        for name in ("columns", "keep", "drop"):
+            _expect(name, getattr(self, name), Mapping, "a mapping from column names")
+        for name in ("from_filename", "encoding", "sheet"):
+            _expect(name, getattr(self, name), str | None, "text")
+        _expect("row_order", self.row_order, bool, "true or false")
+        self.columns = {str(ours): str(theirs or "") for ours, theirs in self.columns.items()}
+        self.keep = {name: as_list(values) for name, values in self.keep.items()}
+        self.drop = {name: as_list(values) for name, values in self.drop.items()}
+        self.missed, self.exclude = as_list(self.missed), as_list(self.exclude)
+        self.sides = _sides(self.sides)
+        if isinstance(self.outcomes, Mapping):
+            self.outcomes = {code: _number("outcomes", to) for code, to in self.outcomes.items()}
+        else:
+            self.outcomes = _one_of("outcomes, unless a mapping,", self.outcomes, OUTCOME_CODINGS)
+        if self.outcome_unit is not None:
+            self.outcome_unit = _number("outcome_unit", self.outcome_unit)
+            if self.outcome_unit <= 0:
+                raise ValueError(f"outcome_unit must be above 0, not {self.outcome_unit:g}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"There is no encoding {self.encoding!r}.") from None
+
+
+def load_settings(path: PathLike | None = None, **options: Any) -> ReadSettings:
+    """The settings in a TOML file, overridden by any `options` that are not None."""
+    saved = _read_toml(Path(path)) if path is not None else {}
+    known = [option.name for option in fields(ReadSettings)]
+    for name in (*saved, *options):
+        if name not in known:
+            raise ValueError(
+                f"There is no reading option {name!r}. Choose from {', '.join(known)}."
+            )
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in ("columns", "keep", "drop"):
+        if isinstance(saved.get(name), Mapping) and isinstance(given.get(name), Mapping):
+            given[name] = {**saved[name], **given[name]}
+    return ReadSettings(**saved | given)
+
+
+def as_list(values: Any) -> list[Any]:
+    """One value or several, as a list."""
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if several else [values]
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        saved = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"{path} is not a TOML settings file in UTF-8: {error}") from None
+    if isinstance(saved.get("participants"), str):
+        saved["participants"] = path.parent / saved["participants"]
+    for name in ("keep", "drop"):
+        if isinstance(saved.get(name), dict):
+            saved[name] = _undotted(saved[name])
+    return saved
+
+
+def _undotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads an unquoted column name such as `trials.thisN` as nested tables."""
+    flat = {}
+    for name, value in table.items():
+        nested = isinstance(value, dict)
+        flat |= _undotted(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+    return flat
+
+
+def _sides(sides: Any) -> dict[Any, str]:
+    if sides is None:
+        return {}
+    if isinstance(sides, Mapping):
+        return {key: _one_of("a side", to, ("left", "right")) or "" for key, to in sides.items()}
+    keys = as_list(sides)
+    if len(keys) != 2 or str(keys[0]).casefold() == str(keys[1]).casefold():
+        raise ValueError(f"sides takes two different keys, the left and the right, not {sides!r}.")
+    return {keys[0]: "left", keys[1]: "right"}
+
+
+def _one_of(name: str, value: object, allowed: tuple[str, ...]) -> str | None:
+    if value is None:
+        return None
+    if (word := str(value).strip().lower()) not in allowed:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
+    return word
+
+
+def _expect(name: str, value: object, kind: Any, description: str) -> None:
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} must be {description}, not {value!r}.")
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} takes numbers, not {value!r}.")

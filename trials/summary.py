@@ -1,0 +1,61 @@
+"""A short account of what was read."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from choicegym.trials.labels import listing
+
+
+@dataclass(frozen=True)
+class ReadSummary:
+    """What `read_trials` found. The counts are of the trials that it returned."""
+
+    task: str | None
+    files: int
+    participants: int
+    blocks: int
+    trials: int
+    fewest_trials: int
+    most_trials: int
+    missed: int
+    forced: int
+    without_outcome: int
+    filtered_out: int
+    options: list[str]
+    outcomes: str
+    notes: list[str] = field(default_factory=list)
+    excluded: dict[str, str] = field(default_factory=dict)
+    """Why each excluded participant was excluded."""
+
+    def __str__(self) -> str:
+        each = f"{self.fewest_trials:,}"
+        if self.most_trials > self.fewest_trials:
+            each += f" to {self.most_trials:,}"
+        unusual = {"forced": self.forced, "answered with no outcome": self.without_outcome}
+        rows = {
+            "Task": self.task or "not declared",
+            "Participants": f"{self.participants:,}",
+            "Blocks": f"{self.blocks:,}",
+            "Trials": f"{self.trials:,} ({each} a participant)"
+            + "".join(f", {count:,} {kind}" for kind, count in unusual.items() if count),
+            "Missed": f"{self.missed:,}",
+            "Filtered out": _counted(self.filtered_out, "row"),
+            "Options": listing(self.options),
+            "Outcomes": self.outcomes,
+        }
+        lines = [f"Read {_counted(self.files, 'file') if self.files else 'a DataFrame'}"]
+        lines += [f"  {name:<13} {text}" for name, text in rows.items()]
+        lines += [f"  {'Excluded':<13} {who}: {why}" for who, why in self.excluded.items()]
+        return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+
+def reading_summary(trials: pd.DataFrame) -> ReadSummary:
+    """The summary that `read_trials` left in `trials.attrs`. Print it."""
+    if "reading" not in trials.attrs:
+        raise ValueError("This table has no reading summary: it did not come from read_trials.")
+    return ReadSummary(**trials.attrs["reading"])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
