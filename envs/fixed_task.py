@@ -100,6 +100,9 @@ def assign_stimuli(
         raise ValueError(f"A block may offer at most {MAX_STIMULI:,} options, not {n_stimuli:,}.")
     if rng is not None:
         slot = rng.random((int(owner[-1]) + 1, n_stimuli)).argsort(axis=1)[owner, slot]
+    elif span <= n_stimuli:
+        # An option then keeps its slot in a block that lacks the ones before it.
+        slot = keys % span
     stimuli = np.full(options.shape, NONE, np.int16)
     stimuli[offered] = slot[position]
     return stimuli[0], stimuli[1]

@@ -70,10 +70,12 @@ class Schedules:
 
 
 def natural_order(labels: Iterable[str]) -> tuple[str, ...]:
-    """The distinct labels, with "2" before "10"."""
+    """The distinct labels as trial tables sort them: numbers first, and "s2" before "S10"."""
 
-    def key(label: str) -> tuple[list[int | str], str]:
-        parts = re.split(r"(\d+)", label)
-        return [int(part) if place % 2 else part for place, part in enumerate(parts)], label
+    def key(label: str) -> tuple[bool, list[float | str], str]:
+        if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", label):
+            return False, [float(label)], label
+        parts = enumerate(re.split("([0-9]+)", label.casefold()))
+        return True, [float(part) if place % 2 else part for place, part in parts], label
 
     return tuple(sorted(set(labels), key=key))
