@@ -1,0 +1,60 @@
+"""Reading the tidy tables that plots take."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from choicegym.support.arrays import Floats
+
+Names: TypeAlias = str | Sequence[str] | None
+
+
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
+
+def flat(table: pd.DataFrame, needed: Sequence[str]) -> pd.DataFrame:
+    """The table with its named index levels as columns, checked for the `needed` ones."""
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    table = (table.reset_index(levels) if levels else table).reset_index(drop=True)
+    if missing := [name for name in needed if name not in table]:
+        raise ValueError(f"The plot needs the columns {missing}. The table has {list(table)}.")
+    if table.empty:
+        raise ValueError("The table has no rows to plot.")
+    return table
+
+
+def split(table: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Each combination of the columns `names`, by its label, in order of appearance.
+
+    Categorical columns keep their own order. Rows with an empty key are left out.
+    """
+    if not names:
+        return {"": table}
+    ordered = all(isinstance(table[name].dtype, pd.CategoricalDtype) for name in names)
+    return {
+        _label(names, key): part
+        for key, part in table.groupby(list(names), sort=ordered, observed=True)
+    }
+
+
+def _label(names: Sequence[str], key: Sequence[object]) -> str:
+    # "low, high" would not say which factor is which.
+    vague = {"low", "high", "first", "second", "True", "False"}
+    return ", ".join(
+        f"{value} {name.replace('_', ' ')}" if str(value) in vague else str(value)
+        for name, value in zip(names, key, strict=True)
+    )
+
+
+def numbers(table: pd.DataFrame, name: str) -> Floats:
+    try:
+        return table[name].to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {name!r} must hold numbers to be plotted.") from error
+
+
+def finite(values: Floats) -> Floats:
+    return values[np.isfinite(values)]

@@ -1,0 +1,158 @@
+"""Measures prepared once for a table, then scored for any number of sets of choices."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from choicegym.analysis.grouping import By, Factor, Factors, cross, names_in
+from choicegym.analysis.indicators import MEASURES, Design, Play
+from choicegym.analysis.roles import Roles
+from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.trials.index import TrialIndex
+from choicegym.trials.labels import listing
+
+REFLECTION = "reflection_effect"
+_DEFAULTS = (
+    *("accuracy", "win_stay", "lose_shift", "risky_choice", REFLECTION),
+    *("reward", "regret", "rt", "missed"),
+)
+
+
+class Scorer:
+    """Scores choices made on the trials of `index`. The arguments are those of `measures`.
+
+    Attributes:
+        names: The measures, one for each column of a score.
+        cells: The participant and grouping of each row of a score.
+    """
+
+    def __init__(
+        self,
+        index: TrialIndex,
+        by: By = None,
+        *,
+        only: By = None,
+        roles: Roles = None,
+        win_above: float | None = None,
+        option: object = None,
+        bin_size: int = 10,
+        before: int = 0,
+    ) -> None:
+        self.design = Design(index, roles=roles, win_above=win_above, option=option)
+        factors = Factors(self.design, bin_size=bin_size, before=before)
+        self._factors = {name: factors[name] for name in ["participant", *names_in(by)]}
+        self._cell, self.cells = cross(self._factors, len(index.rows))
+        self._slot = 3 * self._cell
+        self.names = self._choose(only)
+
+    def score(
+        self, choice: Ints | None = None, outcome: Floats | None = None, *, one_step: bool = False
+    ) -> Floats:
+        """Each measure in each cell, as [cell, measure]; NaN where no trial counts.
+
+        Args:
+            choice: Option codes in the index's order, -1 for a miss. By default, the real ones.
+            outcome: What those choices paid. With `one_step` it may be left out, and then
+                `reward` is NaN.
+            one_step: Judge staying against the real previous choice and outcome.
+        """
+        play = self.play(choice, outcome, one_step=one_step)
+        scores = np.empty((len(self.cells), len(self.names)))
+        for column, name in enumerate(self.names):
+            if name == REFLECTION:
+                counted, risky = MEASURES["risky_choice"].score(play)
+                gain, loss = (counted & (self.design.domain == sign) for sign in (1, -1))
+                scores[:, column] = self.means(loss, risky) - self.means(gain, risky)
+            else:
+                scores[:, column] = self.means(*MEASURES[name].score(play))
+        return scores
+
+    def play(
+        self, choice: Ints | None = None, outcome: Floats | None = None, *, one_step: bool = False
+    ) -> Play:
+        index = self.design.index
+        if choice is None:
+            choice, outcome = index.choice, index.outcome if outcome is None else outcome
+        elif outcome is None:
+            if not one_step:
+                raise ValueError("New choices need their outcomes, or one_step=True.")
+            outcome = np.full(len(index.rows), np.nan)
+        if not np.shape(choice) == np.shape(outcome) == index.rows.shape:
+            raise ValueError(f"Give a choice and an outcome for each of {len(index.rows)} trials.")
+        return Play(self.design, np.asarray(choice), np.asarray(outcome), one_step=one_step)
+
+    def means(self, counted: Bools, values: Bools | Floats) -> Floats:
+        """The mean of the `counted` trials' values in each cell."""
+        n = len(self.cells)
+        if values.dtype == bool:
+            # One pass tallies each cell's uncounted, false and true trials.
+            kind = counted.view(np.int8) + np.logical_and(counted, values).view(np.int8)
+            tally = np.bincount(self._slot + kind, minlength=3 * n).reshape(n, 3)
+            return _ratio(tally[:, 2], tally[:, 1] + tally[:, 2])
+        total = np.bincount(self._cell, np.where(counted, values, 0), n)
+        return _ratio(total, np.bincount(self._cell, counted, n))
+
+    def table(self, scores: Floats) -> pd.DataFrame:
+        return pd.DataFrame(scores, index=self.cells, columns=list(self.names))
+
+    @property
+    def levels(self) -> pd.Index:
+        """The grouping without the participant, one for each row of an `average`."""
+        return self._level.levels
+
+    def average(self, scores: Floats) -> Floats:
+        """Scores averaged over the participants who have one, as [level, measure]."""
+        return _ratio(self._total(np.nan_to_num(scores)), self.participants(scores))
+
+    def participants(self, scores: Floats) -> Floats:
+        """How many participants have a score, as [level, measure]."""
+        return self._total(np.isfinite(scores).astype(float))
+
+    def standard_error(self, scores: Floats) -> Floats:
+        """The standard error of each `average`."""
+        deviation = np.nan_to_num(scores - self.average(scores)[self._level.codes])
+        n = self.participants(scores)
+        return np.sqrt(_ratio(self._total(deviation**2), n * (n - 1)))
+
+    def _total(self, values: Floats) -> Floats:
+        level, n = self._level.codes, len(self.levels)
+        return np.column_stack([np.bincount(level, column, n) for column in values.T])
+
+    @cached_property
+    def _level(self) -> Factor:
+        member = np.empty(len(self.cells), np.intp)
+        member[self._cell] = np.arange(len(self._cell))
+        grouping = {
+            name: Factor(codes[member], levels)
+            for name, (codes, levels) in self._factors.items()
+            if name != "participant"
+        }
+        return cross(grouping, len(member))
+
+    def _choose(self, only: By) -> tuple[str, ...]:
+        if only is None:
+            return tuple(name for name in _DEFAULTS if not self._lacks(name))
+        names = tuple(dict.fromkeys([only] if isinstance(only, str) else only))
+        for name in names:
+            if name not in (*MEASURES, REFLECTION):
+                known = listing([*MEASURES, REFLECTION], 20)
+                raise ValueError(f"There is no measure {name!r}. The measures are {known}.")
+            if need := self._lacks(name):
+                raise ValueError(f"{name} needs {need}.")
+        return names
+
+    def _lacks(self, name: str) -> str:
+        """What the table would need for this measure to apply, or "" if it does."""
+        if name != REFLECTION:
+            return "" if MEASURES[name].applies(self.design) else MEASURES[name].needs
+        if need := self._lacks("risky_choice"):
+            return need
+        n, domain = len(self.cells), self.design.domain
+        gain, loss = (np.bincount(self._cell, domain == sign, n) for sign in (1, -1))
+        return "" if (gain * loss).any() else "gain and loss blocks together in a cell of `by`"
+
+
+def _ratio(total: Floats | Ints, count: Floats | Ints) -> Floats:
+    ratio: Floats = np.divide(total, count, out=np.full(total.shape, np.nan), where=count > 0)
+    return ratio
