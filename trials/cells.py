@@ -4,12 +4,15 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.trials.codes import factorize, look_up, recode
 from choicegym.trials.labels import EMPTY, MISSING_WORDS, encode, identifier, option_label
 from choicegym.trials.schema import Locate, refuse_rows
 
@@ -33,7 +36,7 @@ class NumberReader:
 
     def parse(self, column: pd.Series) -> tuple[Floats, Bools]:
         """The values, NaN where there is none, and which cells hold something else."""
-        values = self._plain(column)
+        values = self.plain(column)
         if values is not None:
             return values, np.isinf(values)
         codes, distinct = pd.factorize(as_text(column))
@@ -44,11 +47,14 @@ class NumberReader:
         other = (~valid & ~texts.isin(_NO_NUMBER)).to_numpy() | np.isinf(parsed)
         return np.append(parsed, np.nan)[codes], np.append(other, False)[codes]
 
-    def require(self, column: pd.Series, advice: str = "") -> Floats:
-        """The values of a column that must hold nothing but numbers."""
+    def count(self, column: pd.Series, advice: str) -> Floats | Ints:
+        """A column that must hold nothing but numbers, as integers if they are whole."""
+        if column.dtype == "str" and not column.hasnans:
+            with suppress(pa.ArrowInvalid):
+                return _cast(column, pa.int64())
         values, other = self.parse(column)
-        refuse_rows(other, column, f"is not a finite number. {advice}".rstrip(), self.locate)
-        return values
+        refuse_rows(other, column, f"is not a finite number. {advice}", self.locate)
+        return whole_if_possible(values)
 
     def infer(self, column: pd.Series) -> pd.Series:
         """A carried column as numbers or truth values if it holds nothing else, or as text."""
@@ -63,20 +69,20 @@ class NumberReader:
             values, other = self.parse(column)
             if not other.any() and not _holds_codes(column, values):
                 return pd.Series(whole_if_possible(values))
-        distinct = pd.Series(column.unique())
-        if distinct.str.strip().str.lower().isin(["true", "false"]).all():
+        distinct = pd.Series(factorize(column)[1], dtype="str")
+        if not column.hasnans and distinct.str.strip().str.lower().isin(["true", "false"]).all():
             return column.str.strip().str.lower() == "true"
         if _tidy(distinct).equals(distinct):
             return column
         return _tidy(column)
 
-    def _plain(self, column: pd.Series) -> Floats | None:
+    def plain(self, column: pd.Series) -> Floats | None:
+        """The values, if every cell is empty or a number written the usual way."""
         if pd.api.types.is_numeric_dtype(column.dtype):
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
         doubtful_points = self.decimal == "," or (self.semicolons and not self.decimal)
         if isinstance(column.dtype, pd.StringDtype) and not doubtful_points:
             with suppress(pa.ArrowInvalid):
-                _cast(column.iloc[:_SAMPLE])  # Failing on a whole column is slow.
                 return _cast(column)
         return None
 
@@ -133,7 +139,7 @@ def matches(column: pd.Series, values: Iterable[object]) -> Bools:
     """Which cells hold one of `values`."""
     wanted = {loose(value) for value in values}
     (codes,), labels = encode([column], loose)
-    return np.array([label in wanted for label in (*labels, "")])[codes]
+    return look_up(np.array([label in wanted for label in (*labels, "")]), codes)
 
 
 def one_spelling(
@@ -144,15 +150,17 @@ def one_spelling(
     ours = {word.casefold(): word for word in vocabulary}
     if len(set(keys)) == len(keys):
         return list(codes), [ours.get(key, label) for key, label in zip(keys, labels, strict=True)]
-    counts = sum(np.bincount(column + 1, minlength=len(labels) + 1)[1:] for column in codes)
+    counts = sum(np.bincount(column[column != EMPTY], minlength=len(labels)) for column in codes)
     spelling = {keys[code]: labels[code] for code in np.argsort(counts, kind="stable")}
     position = {key: code for code, key in enumerate(spelling)}
-    merged = np.array([*(position[key] for key in keys), EMPTY], np.int32)
-    return [merged[column] for column in codes], [ours.get(k, v) for k, v in spelling.items()]
+    merged = [recode(column, [position[key] for key in keys]) for column in codes]
+    return merged, [ours.get(k, v) for k, v in spelling.items()]
 
 
-def _cast(column: pd.Series) -> Floats:
-    values: Floats = pa.array(column.array).cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _cast(column: pd.Series, kind: pa.DataType = "float64") -> NDArray[Any]:
+    cells = pa.array(column.array)
+    cells[:_SAMPLE].cast(kind)  # Failing on a whole column is slow.
+    values: NDArray[Any] = cells.cast(kind).to_numpy(zero_copy_only=False)
     return values
 
 

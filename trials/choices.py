@@ -8,7 +8,8 @@ import pandas as pd
 
 from choicegym.support.arrays import Ints
 from choicegym.trials.cells import loose, one_spelling
-from choicegym.trials.labels import EMPTY, encode, listing, option_label
+from choicegym.trials.codes import recode
+from choicegym.trials.labels import EMPTY, categorical, encode, listing, option_label
 from choicegym.trials.schema import OPTION_COLUMNS, Locate, TrialTableError, refuse_rows
 from choicegym.trials.settings import ReadSettings
 
@@ -28,7 +29,8 @@ def read_choices(
     # The last key is the empty cell's, whose code is -1.
     keys = [*map(_key, labels), ""]
     missed = {"", *map(_key, settings.missed)}
-    codes["choice"][np.array([key in missed for key in keys])[codes["choice"]]] = EMPTY
+    unless_missed = [EMPTY if key in missed else code for code, key in enumerate(keys[:-1])]
+    codes["choice"] = recode(codes["choice"], unless_missed)
 
     sides = {_key(key): side for key, side in settings.sides.items()}
     if "left" in codes and "right" in codes:
@@ -44,10 +46,7 @@ def read_choices(
             "--column left=YOURS --column right=YOURS. If each key always means the same option, "
             "leave sides out."
         )
-    return {
-        name: pd.Series(pd.Categorical.from_codes(column, pd.Index(labels, dtype="str")))
-        for name, column in codes.items()
-    }
+    return {name: categorical(column, labels) for name, column in codes.items()}
 
 
 def _key(value: object) -> str:

@@ -9,13 +9,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from choicegym.trials.decoding import decode_file
 from choicegym.trials.headers import column_names, find_header, name_key, tidy_name
 from choicegym.trials.labels import identifier, listing
 from choicegym.trials.schema import TrialTableError
 from choicegym.trials.settings import ReadSettings
 from choicegym.trials.sheets import TEXT, Sheet, sheet_from_rows
 from choicegym.trials.sources import EXCEL_SUFFIXES, JSON_SUFFIXES, PARQUET_SUFFIXES, refuse_size
-from choicegym.trials.text_files import read_text, read_utf8
+from choicegym.trials.text_files import read_text
 
 MAX_UNPACKED_BYTES = 500_000_000
 """For one workbook or JSON file, whose cells each become a Python object."""
@@ -108,7 +109,7 @@ def _starts_like_json(path: Path) -> bool:
 
 def _read_json(path: Path, encoding: str | None) -> Sheet:
     refuse_size(path, path.stat().st_size, MAX_UNPACKED_BYTES)
-    records = _json_records(path, read_utf8(path, encoding).decode())
+    records = _json_records(path, decode_file(path, encoding))
     columns: dict[str, list[str | None]] = {}
     spelling: dict[str, str] = {}
     for row, record in enumerate(records):

@@ -12,6 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from choicegym.support.arrays import Floats, Ints
+from choicegym.trials.codes import factorize
+from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, decode, encode, listing, option_label
 from choicegym.trials.ordering import has_values, order_trials
 from choicegym.trials.pairs import infer_pairs
@@ -56,8 +58,7 @@ class TrialIndex:
 
     def column(self, name: str) -> pd.Series:
         """A column in canonical order, with a fresh index."""
-        require_columns(self.frame.columns, [name], "The trial table")
-        values = self.frame[name].array
+        values = self.frame[self._find(name)].array
         return pd.Series(values if self._in_order else values.take(self.rows), name=name, copy=True)
 
     @cached_property
@@ -76,16 +77,16 @@ class TrialIndex:
     def by_block(self, columns: Iterable[str]) -> pd.DataFrame:
         """One row a block, of columns that hold one value in each."""
         names = [columns] if isinstance(columns, str) else list(columns)
-        require_columns(self.frame.columns, names, "The trial table")
         firsts = self.rows[self.block_starts[:-1]]
         table = {}
         for name in names:
-            if name == "participant":
+            found = self._find(name)
+            if found == "participant":
                 table[name] = decode(self.block_participant, self.participants)
                 continue
-            if name not in ("block", "block_index"):
-                self._refuse_varying(name, "inside a block. It must hold one value in each block.")
-            table[name] = pd.Series(self.frame[name].array.take(firsts))
+            if found not in ("block", "block_index"):
+                self._refuse_varying(found, "inside a block. It must hold one value in each block.")
+            table[name] = pd.Series(self.frame[found].array.take(firsts))
         return pd.DataFrame(table, index=pd.RangeIndex(len(firsts)))
 
     def fingerprint(self) -> str:
@@ -106,8 +107,14 @@ class TrialIndex:
     def _in_order(self) -> bool:
         return bool((self.rows[1:] > self.rows[:-1]).all())
 
+    def _find(self, name: str) -> str:
+        """The reader puts headers in lower case, so `STAI` finds `stai`."""
+        found = find_column(self.frame.columns, name) or name
+        require_columns(self.frame.columns, [found], "The trial table")
+        return found
+
     def _refuse_varying(self, name: str, problem: str, locate: Locate | None = None) -> None:
-        codes = pd.factorize(self.frame[name].array)[0][self.rows]
+        codes = factorize(self.frame[name])[0][self.rows]
         changes = np.concatenate([[False], codes[1:] != codes[:-1]])
         changes[self.block_starts[:-1]] = False
         if changes.any():
@@ -140,14 +147,14 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
         require_columns(frame.columns, ["left", "right"], "The trial table")
         codes, options = encode([frame["left"], frame["right"], frame["choice"]], option_label)
         _check_offers(frame, codes, locate)
-        left, right, choice = map(ordered, codes)
+        left, right, choice = (ordered(column).astype(np.int32) for column in codes)
     else:
         shown = [frame[name] for name in ("choice", "best") if name in frame.columns]
         codes, options = encode(shown, option_label)
         seen = [ordered(column) for column in codes]
         pairs = infer_pairs(seen, options, order, lambda trial: locate(int(rows[trial])))
         left, right = (np.repeat(side, np.diff(order.block_starts)) for side in pairs)
-        choice = seen[0]
+        choice = seen[0].astype(np.int32)
 
     advice = "If it is a code for a win or a loss, read it with outcomes= (--outcome CODE=VALUE)."
     outcome = np.where(choice == EMPTY, np.nan, ordered(numbers(frame["outcome"], locate, advice)))

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from choicegym.support.arrays import Ints
-
-EMPTY = -1
-"""The code of an empty cell."""
+from choicegym.trials.codes import EMPTY as EMPTY
+from choicegym.trials.codes import factorize, map_columns, recode
 
 MISSING_WORDS = frozenset(
     {"", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "None", "null", "NULL"}
@@ -44,38 +45,53 @@ def option_label(value: object) -> str:
     return whole[1] if whole else text
 
 
+@lru_cache(maxsize=1 << 15)
 def natural_key(label: str) -> tuple[Any, ...]:
     """A sort key that puts numbers first, by value, and `S2` before `S10`."""
     if _DECIMAL.fullmatch(label):
         return (0, float(label), label)
     parts = _DIGITS.split(label.casefold())
-    return (1, [float(part) if i % 2 else part for i, part in enumerate(parts)], label)
+    return (1, tuple(float(part) if i % 2 else part for i, part in enumerate(parts)), label)
 
 
 def natural_order(labels: Iterable[str]) -> tuple[str, ...]:
     """The distinct labels, sorted naturally."""
-    return tuple(sorted(set(labels), key=natural_key))
+    return tuple(sorted(dict.fromkeys(labels), key=natural_key))
 
 
 def encode(
     columns: Iterable[pd.Series], as_text: Callable[[object], str] = identifier
 ) -> tuple[list[Ints], tuple[str, ...]]:
-    """Each column as int32 codes into one naturally sorted set of labels, `EMPTY` for none."""
-    factorized = []
-    for column in columns:
-        codes, values = pd.factorize(column.array)
-        factorized.append((codes.astype(np.int32), [as_text(value) for value in values.tolist()]))
+    """Each column as codes into one naturally sorted set of labels, `EMPTY` for none.
+
+    The codes may be as small as int8, and may be the column's own, so copy them before changing them.
+    """
+    columns = list(columns)
+    factorized = [
+        (codes, [as_text(value) for value in values])
+        for codes, values in map_columns(factorize, columns, _text_rows(columns))
+    ]
     labels = natural_order(text for _, texts in factorized for text in texts if text)
     code_of = {label: code for code, label in enumerate(labels)} | {"": EMPTY}
-    return [
-        np.array([*(code_of[text] for text in texts), EMPTY], dtype=np.int32)[codes]
-        for codes, texts in factorized
-    ], labels
+    return [recode(codes, [code_of[text] for text in texts]) for codes, texts in factorized], labels
+
+
+def _text_rows(columns: list[pd.Series]) -> int:
+    """How many rows there are to share among threads."""
+    return len(columns[0]) if len(columns) > 1 and columns[0].dtype == "str" else 0
 
 
 def decode(codes: Ints, labels: Iterable[str]) -> pd.Series:
     """The text column that `codes` stand for."""
-    return pd.Series(pd.array(list(labels), dtype="str").take(codes, allow_fill=True))
+    empty = codes == EMPTY
+    positions = pa.array(codes, mask=empty if empty.any() else None)
+    return pd.Series(pa.array(list(labels), pa.large_string()).take(positions), dtype="str")
+
+
+def categorical(codes: Ints, labels: Iterable[str]) -> pd.Series:
+    """The categorical column that `codes` stand for."""
+    categories = pd.Index(list(labels), dtype="str")
+    return pd.Series(pd.Categorical.from_codes(codes, categories, validate=False), copy=False)
 
 
 def relabel(column: pd.Series, as_text: Callable[[object], str] = identifier) -> pd.Series:

@@ -23,7 +23,9 @@ class Order(NamedTuple):
 
 def has_values(frame: pd.DataFrame, name: str) -> bool:
     """Whether the column is there and not wholly empty."""
-    return name in frame.columns and bool(frame[name].notna().any())
+    if name not in frame.columns:
+        return False
+    return bool(frame[name].iloc[:100].notna().any() or frame[name].notna().any())
 
 
 def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
@@ -31,18 +33,17 @@ def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
     participant, participants = _filled_codes(frame["participant"], locate)
     trial = _filled_numbers(frame["trial"], locate)
     block_column = next((c for c in ("block", "block_index") if has_values(frame, c)), None)
-    key, n_labels = participant.astype(np.int64), 1
+    label, n_labels = np.zeros(len(frame), np.int8), 1
     if block_column:
         label, labels = _filled_codes(frame[block_column], locate)
         n_labels = len(labels)
-        key *= n_labels
-        key += label
 
     # A run is a stretch of rows from one block. Most tables have one run a block.
-    continues = key[1:] == key[:-1]
+    continues = (participant[1:] == participant[:-1]) & (label[1:] == label[:-1])
     run_starts = np.flatnonzero(np.concatenate([[True], ~continues]))
-    run_lengths = np.diff(run_starts, append=len(key))
-    run_block, block_keys = pd.factorize(key[run_starts])
+    run_lengths = np.diff(run_starts, append=len(frame))
+    run_keys = participant[run_starts].astype(np.int64) * n_labels + label[run_starts]
+    run_block, block_keys = pd.factorize(run_keys)
     block_participant, block_label = np.divmod(block_keys, n_labels)
 
     place = np.zeros(len(block_keys))
@@ -78,7 +79,9 @@ def _filled_codes(column: pd.Series, locate: Locate) -> tuple[Ints, tuple[str, .
     return codes, labels
 
 
-def _filled_numbers(column: pd.Series, locate: Locate) -> Floats:
+def _filled_numbers(column: pd.Series, locate: Locate) -> Floats | Ints:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
+        return column.to_numpy()
     values = numbers(column, locate)
     refuse_rows(np.isnan(values), column, "where every trial needs a number.", locate)
     return values

@@ -31,7 +31,7 @@ def read_outcomes(
     answered = frame["choice"].notna().to_numpy()
     steps: list[str] = []
     columns = [_values(frame[name], answered, declared, codes, numbers, steps) for name in names]
-    values = np.stack(columns)
+    values = np.stack(columns) if len(columns) > 1 else columns[0][np.newaxis]
     if np.isnan(values[0]).all() and answered.any():
         raise TrialTableError("Column 'outcome' is empty on every answered trial.")
 
@@ -78,11 +78,20 @@ def _values(
         "(--outcome CODE=VALUE)."
     )
     refuse_rows(other, column, problem, numbers.locate)
-    return np.where(answered, values, np.nan)
+    return values if (answered | np.isnan(values)).all() else np.where(answered, values, np.nan)
 
 
 def _levels(values: Floats) -> Floats:
-    distinct = pd.unique(values.ravel())
+    """The distinct values. The first few hundred cells nearly always hold them all."""
+    cells = values.ravel()
+    distinct = pd.unique(cells[:500])
+    if len(distinct) > 8:
+        distinct = pd.unique(cells)
+    else:
+        new = cells == cells
+        for level in distinct:
+            new &= cells != level
+        distinct = np.union1d(distinct, pd.unique(cells[new]))
     return np.sort(distinct[~np.isnan(distinct)])
 
 
@@ -96,7 +105,7 @@ def _wins_and_losses(values: Floats, column: pd.Series, locate: Locate, steps: l
         return values
     if len(levels) == 2 and levels[0] <= 0 <= levels[1]:
         steps.append(f"{levels[0]:g} as -1 and {levels[1]:g} as +1")
-        return np.where(values == levels[0], -1.0, np.where(values == levels[1], 1.0, np.nan))
+        return (values - levels[0]) / (levels[1] - levels[0]) * 2 - 1
     # A lone magnitude, such as -999, is more likely a code than a loss.
     if 0 not in levels and np.array_equal(levels, -levels[::-1]):
         steps.append(f"the sign of {_shown(levels)}")

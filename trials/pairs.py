@@ -24,6 +24,7 @@ def infer_pairs(
     if len(options) == 2:
         return np.zeros(len(starts), np.int32), np.ones(len(starts), np.int32)
 
+    seen = [codes.astype(np.int32) for codes in seen]
     # Read as unsigned, EMPTY is the largest code, so the minimum passes over it.
     lowest = [np.minimum.reduceat(codes.view(np.uint32), starts) for codes in seen]
     first = np.min(lowest, axis=0).view(np.int32)

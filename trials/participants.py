@@ -81,7 +81,7 @@ def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLik
         codes, labels = encode(
             [people[name], trials[name]], identifier if name == "participant" else _level
         )
-        key = pd.factorize(key * (len(labels) + 1) + np.concatenate(codes) + 1)[0]
+        key = pd.factorize(key * (len(labels) + 1) + np.concatenate(codes))[0]
     theirs, ours = pd.Index(key[: len(people)]), key[len(people) :]
 
     if theirs.has_duplicates:

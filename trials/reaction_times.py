@@ -18,17 +18,19 @@ _ADVICE = (
 
 def check_seconds(seconds: Floats, participant: pd.Series) -> None:
     """Refuse reaction times that cannot be in seconds, for the study or for one participant."""
-    timed = seconds[~np.isnan(seconds)]
-    if not len(timed):
-        return
     low, high = PLAUSIBLE_MEDIAN
-    if not low <= (median := np.median(timed)) <= high:
+    # Counting is much quicker than finding the median, which only a doubtful table needs.
+    outside = np.count_nonzero((seconds < low) | (seconds > high))
+    if not outside:
+        return
+    doubtful = 2 * outside >= np.count_nonzero(~np.isnan(seconds))
+    if doubtful and not low <= (median := np.nanmedian(seconds)) <= high:
         raise TrialTableError(
             f"The median of column 'rt' would be {median:g} seconds, which is not plausible. "
             + _ADVICE
         )
     low, high = _PLAUSIBLE_OWN_MEDIAN
-    if timed.min() < low or timed.max() > high:
+    if ((seconds < low) | (seconds > high)).any():
         medians = pd.Series(seconds).groupby(participant.array).median()
         odd = medians[(medians < low) | (medians > high)]
         if len(odd):

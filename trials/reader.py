@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicegym.support.arrays import Floats, Ints
 from choicegym.support.files import PathLike
-from choicegym.trials.cells import NumberReader, one_spelling, whole_if_possible
-from choicegym.trials.choices import read_choices
 from choicegym.trials.exclusions import apply_exclusions
 from choicegym.trials.headers import name_key
 from choicegym.trials.index import TrialIndex, index_trials
-from choicegym.trials.labels import EMPTY, decode, encode, identifier, listing, option_label
+from choicegym.trials.interpretation import interpret
+from choicegym.trials.labels import EMPTY, listing
 from choicegym.trials.mapping import (
     HBAYESDM_ID,
     PARTICIPANT_ALIASES,
@@ -22,20 +20,11 @@ from choicegym.trials.mapping import (
     match_columns,
     rename_columns,
 )
-from choicegym.trials.outcomes import read_outcomes
 from choicegym.trials.participants import join_participants, read_participants
-from choicegym.trials.reaction_times import check_seconds
-from choicegym.trials.schema import COLUMNS, CONDITION_COLUMNS, Locate, TrialTableError, refuse_rows
+from choicegym.trials.schema import COLUMNS, Locate, TrialTableError, refuse_rows
 from choicegym.trials.settings import ReadSettings, load_settings
 from choicegym.trials.summary import ReadSummary
 from choicegym.trials.tables import RawTable, Source, read_table
-
-_DESIGN_WORDS = {
-    "domain": ("gain", "loss"),
-    "condition": ("LVLN", "LVHN", "HVLN", "HVHN"),
-    "volatility": ("low", "high"),
-    "noise": ("low", "high"),
-}
 
 
 def read_trials(
@@ -85,9 +74,10 @@ def read_trials(
 
     notes: list[str] = []
     raw, filtered_out = _trial_rows(source, chosen, notes)
-    frame, coding = _interpret(raw, chosen, notes)
-    index = index_trials(frame, locate=raw.locate)
-    _refuse_split_participants(frame, raw.locate)
+    table = interpret(raw, chosen, notes)
+    index = index_trials(table.encoded, locate=raw.locate)
+    _refuse_split_participants(table.encoded, raw.locate)
+    frame = table.as_text()
 
     excluded: dict[str, str] = {}
     if chosen.exclude:
@@ -104,19 +94,18 @@ def read_trials(
         )
         frame = join_participants(frame, people)
 
-    trials = pd.DataFrame({name: _plain(column) for name, column in frame.items()}, copy=False)
     summary = ReadSummary(
         task=chosen.task,
         files=0 if isinstance(source, pd.DataFrame) else len(raw.headers),
         **_counts(index),
         filtered_out=filtered_out,
         options=list(index.options),
-        outcomes=coding,
+        outcomes=table.outcome_coding,
         notes=notes,
         excluded=excluded,
     )
-    trials.attrs = {"reading": asdict(summary)} | ({"task": chosen.task} if chosen.task else {})
-    return trials
+    frame.attrs = {"reading": asdict(summary)} | ({"task": chosen.task} if chosen.task else {})
+    return frame
 
 
 def _trial_rows(source: Source, settings: ReadSettings, notes: list[str]) -> tuple[RawTable, int]:
@@ -143,71 +132,10 @@ def _trial_rows(source: Source, settings: ReadSettings, notes: list[str]) -> tup
     return rename_columns(raw, sources, COLUMNS), len(everything.frame) - len(raw.frame)
 
 
-def _interpret(raw: RawTable, settings: ReadSettings, notes: list[str]) -> tuple[pd.DataFrame, str]:
-    """Give each column its type and unit. Labels stay categorical, which is quick to check."""
-    frame = raw.frame.copy(deep=False)
-    numbers = NumberReader(raw.locate, settings.decimal, raw.semicolons)
-    (codes,), participants = encode([frame["participant"]])
-    frame["participant"] = _categorical(codes, participants)
-    for name in frame.columns:
-        if name == "block":
-            frame[name] = _design_labels(frame[name])
-        elif name in ("trial", "block_index"):
-            advice = "Leave out rows that are not trials with keep= or drop= (--keep, --drop)."
-            frame[name] = whole_if_possible(numbers.require(frame[name], advice))
-        elif name in CONDITION_COLUMNS:
-            column = numbers.infer(frame[name])
-            frame[name] = _design_labels(column) if column.dtype == "str" else column
-        elif name not in COLUMNS:
-            frame[name] = numbers.infer(frame[name])
-    if "trial" not in frame.columns:
-        groups = [frame[name] for name in ("participant", "block", "block_index") if name in frame]
-        trial = frame.groupby([pd.Series(raw.file_numbers()), *groups], dropna=False).cumcount()
-        frame.insert(list(frame.columns).index("participant") + 1, "trial", trial + 1)
-        notes.append("Trials are numbered in the order of their rows.")
-
-    frame = frame.assign(**read_choices(frame, settings, raw.locate, notes))
-    outcomes, coding = read_outcomes(frame, settings, numbers)
-    if "rt" in frame.columns:
-        frame["rt"] = _seconds(frame, settings.rt_unit, numbers)
-    return frame.assign(**outcomes), coding
-
-
-def _design_labels(column: pd.Series) -> pd.Categorical:
-    def label(value: object) -> str:
-        return option_label(value) or identifier(value)
-
-    (codes,), labels = one_spelling(
-        *encode([column], label), _DESIGN_WORDS.get(str(column.name), ())
-    )
-    return _categorical(codes, labels)
-
-
-def _categorical(codes: Ints, labels: Any) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="str"), validate=False)
-
-
-def _plain(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return decode(column.cat.codes.to_numpy(), column.cat.categories)
-    return column
-
-
-def _seconds(frame: pd.DataFrame, unit: str, numbers: NumberReader) -> Floats:
-    """Reaction times. A missed trial has none, whatever was logged for it."""
-    answered = frame["choice"].notna().to_numpy()
-    values, other = numbers.parse(frame["rt"])
-    problem = "is not a reaction time. Empty the cell, or set the column aside with --column rt=."
-    refuse_rows(answered & (other | (values < 0)), frame["rt"], problem, numbers.locate)
-    seconds = np.where(answered, values / (1000 if unit == "ms" else 1), np.nan)
-    check_seconds(seconds, frame["participant"])
-    return seconds
-
-
 def _refuse_split_participants(frame: pd.DataFrame, locate: Locate) -> None:
     """Refuse IDs such as P1 and p1 that share no trial, and so look like one person."""
     column = frame["participant"]
-    folded = column.cat.categories.str.casefold()
+    folded = column.cat.categories.str.lower()
     keys = [name for name in ("block", "block_index", "trial") if name in frame.columns]
     for spelling in folded[folded.duplicated()].unique()[:20]:
         ids = column.cat.categories[folded == spelling]

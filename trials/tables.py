@@ -163,13 +163,12 @@ def _blank(column: pd.Series) -> Bools:
 def _empty_rows(frame: pd.DataFrame) -> Bools:
     """Rows with nothing in them but a comment, or the line that ends a Gorilla export."""
     empty = np.zeros(len(frame), bool)
-    if frame.shape[1] == 0:
+    # Such a row has a wholly empty cell among its first two, which is quick to look for.
+    rows = np.flatnonzero(np.any([frame[name].isna() for name in frame.columns[:2]], axis=0))
+    if not len(rows):
         return empty
-    rows = np.arange(len(frame))
     for name in frame.columns[1:]:
-        rows = rows[_blank(frame[name] if len(rows) == len(frame) else frame[name].take(rows))]
-        if not len(rows):
-            return empty
+        rows = rows[_blank(frame[name].take(rows))]
     firsts = map(identifier, frame.iloc[rows, 0])
     empty[rows] = [text in ("", GORILLA_END) or text.startswith("# ") for text in firsts]
     return empty

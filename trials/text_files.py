@@ -6,66 +6,51 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from choicegym.trials.decoding import open_utf8
 from choicegym.trials.formulas import ESCAPED
 from choicegym.trials.headers import HEADER_SEARCH_ROWS, Header, column_names, find_header
 from choicegym.trials.schema import TrialTableError
 from choicegym.trials.sheets import TEXT, Sheet, sheet_from_rows
 
 _SEPARATORS = ",;\t| "
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 _HEAD_BYTES = 1 << 17
 GORILLA_END = "END OF FILE"
 
 
-def read_utf8(path: Path, encoding: str | None) -> bytes:
-    """A text file's content in UTF-8."""
-    match = charset_normalizer.from_bytes(
-        path.read_bytes(),
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-        threshold=10,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise TrialTableError(
-            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
-            '"CSV UTF-8", or name its encoding with encoding= (--encoding).'
-        )
-    return str(match).encode()
-
-
 def read_text(path: Path, wanted: Collection[str], encoding: str | None) -> Sheet:
     """Read every cell as text. The separator is the one that reveals the `wanted` columns."""
-    data = read_utf8(path, encoding)
-    if b"\0" in data:
-        raise TrialTableError(f"{path} holds NUL bytes, so it is damaged or is not a text table.")
-    lines = data[:_HEAD_BYTES].splitlines(keepends=True)[: 4 * HEADER_SEARCH_ROWS]
-    head = [line.decode(errors="ignore") for line in lines]
-    header, separator = _find_layout(head, wanted)
-    if not header.cells:
-        raise TrialTableError(f"{path} is empty.")
-    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-    for _ in range(header.row + 1):
-        next(reader)
-    body = memoryview(data)[sum(map(len, lines[: reader.line_num])) : _end_of_rows(data)]
+    file, quotes, apostrophes = open_utf8(path, encoding)
+    with file:
+        start = file.read_at(_HEAD_BYTES, 0)
+        lines = start.splitlines(keepends=True)[: 4 * HEADER_SEARCH_ROWS]
+        head = [line.decode(errors="ignore").removeprefix("\ufeff") for line in lines]
+        header, separator = _find_layout(head, wanted)
+        if not header.cells:
+            raise TrialTableError(f"{path} is empty, or does not start with a table.")
+        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        for _ in range(header.row + 1):
+            next(reader)
+        offset = sum(map(len, lines[: reader.line_num]))
+        size = max(_end_of_rows(file) - offset, 0)
 
-    quotes = data.count(b'"') if b'"' in data else 0
-    padded = separator == " " or (quotes and f'{separator} "'.encode() in data[:_HEAD_BYTES])
-    sheet = None
-    if not padded and quotes % 2 == 0:
-        # Arrow is many times faster than the csv module, but takes only rows of one length.
-        with suppress(pa.ArrowInvalid):
-            names = column_names(header.cells, wanted, path)
-            table = _parse_even_rows(body, names, separator, quoted=quotes > 0)
-            sheet = Sheet(path, str(path), table, first_row=header.row + 2)
-    if sheet is None:
-        rows = _parse_any_rows(path, str(body, "utf-8"), header, separator)
-        sheet = sheet_from_rows(path, str(path), header, rows, wanted)
-    if b"'" in data:
+        sheet = None
+        padded = separator == " " or f'{separator} "'.encode() in start
+        if not padded and quotes % 2 == 0:
+            # Arrow is many times faster than the csv module, but takes only rows of one length.
+            with suppress(pa.ArrowInvalid):
+                names = column_names(header.cells, wanted, path)
+                table = _parse_even_rows(
+                    file.get_stream(offset, size), names, separator, quotes > 0
+                )
+                sheet = Sheet(path, str(path), table, first_row=header.row + 2)
+        if sheet is None:
+            rows = _parse_any_rows(path, file.read_at(size, offset).decode(), header, separator)
+            sheet = sheet_from_rows(path, str(path), header, rows, wanted)
+    if apostrophes:
         columns = [_unescaped(column) for column in sheet.table.columns]
         sheet.table = pa.table(columns, names=sheet.table.column_names)
     sheet.semicolons = separator == ";"
@@ -89,16 +74,18 @@ def _lenient_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
         yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _end_of_rows(data: bytes) -> int:
-    tail = data[-64:]
-    kept = tail.rstrip(b"\r\n\x1a").removesuffix(b"\n" + GORILLA_END.encode())
-    return len(data) - len(tail) + len(kept)
+def _end_of_rows(file: pa.NativeFile) -> int:
+    start: int = max(file.size() - 64, 0)
+    tail = file.read_at(64, start).rstrip(b"\r\n\x1a")
+    return start + len(tail.removesuffix(b"\n" + GORILLA_END.encode()))
 
 
-def _parse_even_rows(body: memoryview, names: list[str], separator: str, quoted: bool) -> pa.Table:
+def _parse_even_rows(
+    body: pa.NativeFile, names: list[str], separator: str, quoted: bool
+) -> pa.Table:
     return pyarrow.csv.read_csv(
-        pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=len(body) > 1 << 20),
+        body,
+        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False
         ),
