@@ -21,12 +21,18 @@ class NoTrialError(gym.error.ResetNeeded, RuntimeError):
 
 
 class ChoiceEnv(gym.Env[Observation, Any]):
-    """Plays any task. docs/tasks.md describes the observation and `info`."""
+    """Plays any task. docs/tasks.md describes the observation and `info`.
+
+    Args:
+        text_info: Add the upcoming trial's labels to `info`, as in `info["condition"]`. It is off
+            by default because TorchRL cannot read an `info` that holds text.
+    """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
 
-    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+    def __init__(self, task: Task, render_mode: str | None = None, text_info: bool = False) -> None:
         self.task = task
+        self.text_info = text_info
         self.render_mode = check_render_mode(render_mode)
         self._transitions = Transitions(task)
         self.observation_space = self._transitions.observation_space
@@ -104,6 +110,8 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         record = self._transitions.upcoming[kind]
         # NumPy scalars, since TorchRL reads each value's dtype.
         info = {key: record[key] for key in UPCOMING_KEYS}
+        if self.text_info:
+            info |= dict.fromkeys(self.task.blocks, "") | self.task.read_conditions(info)
         row = self._transitions.offers[record["offer"]], int(record["block_code"]), info
         if len(self._upcoming_rows) < _CACHED_ROWS:
             self._upcoming_rows[kind] = row
@@ -140,7 +148,7 @@ def requested_numbers(task: Task, options: dict[str, Any], n: int) -> Ints | Non
     if len(asked) not in (1, n):
         raise ValueError(f"Name one participant, or one for each of {n} runs, not {len(asked)}.")
     number_of = {name: number for number, name in enumerate(task.participants or ())}
-    numbers = [number_of.get(one) if isinstance(one, str) else one for one in asked]
+    numbers: list[Any] = [number_of.get(one) if isinstance(one, str) else one for one in asked]
     for one, number in zip(asked, numbers, strict=True):
         if type(number) is not int or not 0 <= number < (len(number_of) or 2**62):
             known = f" to {len(number_of) - 1}, or an ID in the replayed table" if number_of else ""

@@ -75,7 +75,7 @@ class Task(ABC):
 
     def expand(self, codes: Ints) -> Schedules:
         """The schedules that these codes stand for."""
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.empty(codes.shape, getattr(self.kinds, name).dtype) for name in TRIAL_FIELDS
         }
         # A few rows at a time, so that the widened codes stay in the cache for all the fields.
@@ -85,20 +85,22 @@ class Task(ABC):
             index = codes[rows].astype(np.intp)
             for name, array in arrays.items():
                 getattr(self.kinds, name).take(index, out=array[rows], mode="wrap")
-        return replace(self.kinds, **arrays)  # type: ignore[arg-type]
+        return replace(self.kinds, **arrays)
 
     def read_conditions(self, info: Mapping[str, Any]) -> dict[str, str]:
         """The labels of the upcoming trial, from the `info` that came with its observation.
 
-        After the last trial there are none.
+        After the last trial there are none. Labels given by hand, as {"domain": "gain"}, pass.
         """
         if "block_code" not in info:
+            if labels := {name: str(info[name]) for name in self.blocks if name in info}:
+                return labels
             raise ValueError(
                 "info has no 'block_code'. Pass the info that reset or step returned with the "
                 "observation."
             )
         code = int(info["block_code"])
-        return {name: labels[code] for name, labels in self.blocks.items() if code != NONE}
+        return {name: values[code] for name, values in self.blocks.items() if code != NONE}
 
 
 class BlockTask(Task):
@@ -119,10 +121,10 @@ class BlockTask(Task):
         self.n_stimuli = len(kinds.options)
         self.n_orders = len(orders)
         self.n_trials = len(orders[0]) * trials_per_block
-        self._order_codes = np.array(
+        self._order_codes: Ints = np.array(
             [[self.blocks["block"].index(block) for block in order] for order in orders]
         )
-        self._code_type = np.uint16 if len(kinds) <= 2**16 else np.uint32
+        self._code_type: type[np.integer[Any]] = np.uint16 if len(kinds) <= 2**16 else np.uint32
         self._sequences: Ints | None = None
         if isinstance(schedule, str) and schedule == "fresh":
             self.shares_by_default = False

@@ -48,11 +48,11 @@ class FixedTask(Task):
         self._lengths = schedules.lengths
         self._codes = np.where(played, played.cumsum().reshape(played.shape) - 1, NONE)
         # The last kind is padding, so that code -1 stands for it.
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.append(getattr(schedules, name)[played], np.int8(_padding(name)))
             for name in TRIAL_FIELDS
         }
-        self.kinds = replace(schedules, **arrays)  # type: ignore[arg-type]
+        self.kinds = replace(schedules, **arrays)
         shown = 1 + int(max(self.kinds.left_stimulus.max(), self.kinds.right_stimulus.max()))
         self.n_stimuli = max(shown, 2 if like is None else like.n_stimuli)
 
@@ -73,7 +73,7 @@ def _padding(field: str) -> int:
 def pad_runs(trials: Schedules, lengths: Ints) -> Schedules:
     """Cut one flat sequence of trials into runs of these lengths, a row each."""
     played = np.arange(lengths.max()) < lengths[:, None]
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name in TRIAL_FIELDS:
         values = getattr(trials, name)
         arrays[name] = np.full(played.shape, _padding(name), values.dtype)

@@ -13,7 +13,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
 from choicegym.envs.schedules import NONE
@@ -29,7 +29,7 @@ def observation_size(n_stimuli: int) -> int:
     return 3 * n_stimuli + 3
 
 
-def observation_space(n_stimuli: int, largest_reward: float) -> Box:
+def observation_space(n_stimuli: int, largest_reward: float) -> Space[Any]:
     low = np.zeros(observation_size(n_stimuli), np.float32)
     high = np.ones_like(low)
     # Symmetric, so that the space itself does not tell a gain block from a loss block.

@@ -54,7 +54,7 @@ class Runs:
             return bounded_partition(rng, n, n_trials, self.count, self.bounds).cumsum(axis=1)
         enough = math.ceil(n_trials / self.bounds[0])
         lengths = rng.integers(*self.bounds, size=(n, enough), endpoint=True)
-        return np.minimum(lengths.cumsum(axis=1), n_trials)
+        return lengths.cumsum(axis=1).clip(max=n_trials)
 
 
 class ReversalTask(BlockTask):

@@ -31,8 +31,10 @@ class RiskPairsEnv(ChoiceEnv):
     After the last trial of the last block.
     """
 
-    def __init__(self, render_mode: str | None = None, **design: Any) -> None:
-        super().__init__(make_task(RiskTask, design), render_mode)
+    def __init__(
+        self, render_mode: str | None = None, text_info: bool = False, **design: Any
+    ) -> None:
+        super().__init__(make_task(RiskTask, design), render_mode, text_info)
 
 
 class RiskPairsVectorEnv(ChoiceVectorEnv):

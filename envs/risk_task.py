@@ -40,6 +40,9 @@ class RiskTask(BlockTask):
 
     name = "risk"
     shares_by_default = False
+    payoffs: dict[str, tuple[Floats, Floats]]
+    """Label -> its outcomes in the gain block, in model units, and their probabilities."""
+    pair_counts: dict[tuple[str, str], int]
 
     def __init__(
         self,
@@ -55,7 +58,6 @@ class RiskTask(BlockTask):
             raise ValueError(f"unit must be a positive number, not {unit!r}.")
         self.unit = float(unit)
         self.payoffs = _read_options(PAYOFFS if options is None else options, self.unit)
-        """Label -> its outcomes in the gain block, in model units, and their probabilities."""
         labels = tuple(self.payoffs)
         self.pair_counts = _read_pair_counts(pair_counts, labels, trials_per_block)
         if block_order is None:
@@ -64,18 +66,18 @@ class RiskTask(BlockTask):
         domains = tuple(name for name in DOMAIN_SIGNS if any(name in order for order in orders))
 
         # A draw is a pair together with what each of its options pays.
-        self._pairs = np.array([[labels.index(x) for x in pair] for pair in self.pair_counts])
-        self._counts = np.array(list(self.pair_counts.values()))
-        self._n_draws = np.array(
+        self._pairs: Ints = np.array([[labels.index(x) for x in pair] for pair in self.pair_counts])
+        self._counts: Ints = np.array(list(self.pair_counts.values()))
+        self._n_draws: Ints = np.array(
             [len(self.payoffs[a][0]) * len(self.payoffs[b][0]) for a, b in self.pair_counts]
         )
-        self._n_shuffled = int(self._n_draws.sum()) * len(labels) ** 2
+        self._n_shuffled: int = int(self._n_draws.sum()) * len(labels) ** 2
         if 2 * len(domains) * self._n_shuffled > MAX_KINDS:
             raise ValueError(
                 f"These options and pairs make over {MAX_KINDS:,} distinct trials. Use fewer "
                 "pairs or amounts."
             )
-        self._thresholds = [
+        self._thresholds: list[Floats] = [
             np.cumsum(np.outer(self.payoffs[a][1], self.payoffs[b][1]))[:-1]
             for a, b in self.pair_counts
         ]
@@ -132,7 +134,7 @@ class RiskTask(BlockTask):
                 keys[:, end - count : end] += np.multiply(
                     draw, n_options**2, dtype=word, casting="unsafe"
                 )
-        codes = shuffle_rows(rng, keys, value_bits).astype(self._code_type)
+        codes: Ints = shuffle_rows(rng, keys, value_bits).astype(self._code_type)
         codes += block * self._n_shuffled
         codes += codes
         codes += random_words(rng, (n, self.trials_per_block), np.uint8) & np.uint8(1)

@@ -68,6 +68,8 @@ def bounded_partition(
 @lru_cache(maxsize=8)
 def _partition_odds(spare: int, n_parts: int, width: int) -> list[Floats]:
     """For each part but the last: P(it takes at most k spare trials | s are left), as [k, s]."""
+    if n_parts == 1:
+        return []
     left_after = np.arange(spare + 1) - np.arange(width)[:, None]
     log_ways = np.where(np.arange(spare + 1) < width, 0.0, -np.inf)
     tables = []

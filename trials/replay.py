@@ -101,9 +101,8 @@ class Replay:
         shuffler = None if self._labels_name_stimuli() else rng
         stimuli = assign_stimuli(block, left, right, self._like, shuffler)
         blocks, codes = _block_kinds(index, self._by)
-        flat = Schedules(
-            index.options, blocks, codes[block], left, right, *outcomes, index.best, *stimuli
-        )
+        offers = left, right, outcomes[0], outcomes[1], index.best
+        flat = Schedules(index.options, blocks, codes[block], *offers, *stimuli)
         return pad_runs(flat, np.bincount(index.block_participant[block]))
 
     @cached_property
@@ -111,7 +110,9 @@ class Replay:
         """The task in which participant k meets row k of `schedules`."""
         return FixedTask(self.schedules, like=self._like, participants=self.participants)
 
-    def make_env(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
+    def make_env(
+        self, render_mode: str | None = None, text_info: bool = False
+    ) -> gym.Env[Any, Any]:
         """An environment whose episodes are the participants' runs, in turn.
 
         `reset(options={"participant": ID})` picks one, and a seeded reset starts from the first.
@@ -122,7 +123,7 @@ class Replay:
             order_enforce=False,
             disable_env_checker=True,
         )
-        return gym.make(spec, task=self.task, render_mode=render_mode)
+        return gym.make(spec, task=self.task, render_mode=render_mode, text_info=text_info)
 
     def make_vec(
         self,
@@ -174,36 +175,41 @@ def replay(
         raise ValueError(f"payoffs must map options to payoffs, or be 'observed', not {payoffs!r}.")
     if by is not None and payoffs is None:
         raise ValueError("by= says what payoffs= depend on, so it needs payoffs=.")
-    columns = (by,) if isinstance(by, str) else tuple(by or ())
+    columns = None if by is None else (by,) if isinstance(by, str) else tuple(by)
     outcomes, n_forgone = _known_outcomes(index)
     n_unknown = int(np.isnan(outcomes).sum())
     counts: dict[Source, int] = {"forgone": n_forgone} if n_forgone or not n_unknown else {}
 
     lotteries = None
-    if not n_unknown:
-        pass
-    elif isinstance(payoffs, Mapping):
-        counts["declared"] = n_unknown
-        lotteries = unchosen.from_declared(index, outcomes, payoffs, columns)
-    elif payoffs is not None:
-        counts["observed"] = n_unknown
-        pooled_by = _block_constant(index, CONDITION_COLUMNS) if by is None else columns
-        lotteries = unchosen.from_observed(index, outcomes, pooled_by)
-    elif isinstance(like, ReversalTask):
-        counts["complementary"] = n_unknown
-        lotteries = unchosen.complementary(index, outcomes, like.payoffs)
-    elif isinstance(like, RiskTask):
-        counts["declared"] = n_unknown
-        lotteries = unchosen.from_risk_task(index, outcomes, like)
-    else:
-        raise TrialTableError(
-            f"The table does not say what {n_unknown:,} unchosen options would have paid. Add a "
-            "'forgone' column, or pass task='reversal' (exactly one option wins each trial), "
-            "task='risk', payoffs={option: payoff}, or payoffs='observed' (redraw what each "
-            "option was seen to pay)."
-        )
+    if n_unknown:
+        source, lotteries = _fill_unknown(index, outcomes, like, payoffs, columns)
+        counts[source] = n_unknown
     fixed_seed = int(np.random.default_rng(seed).integers(2**63))
-    return Replay(index, counts, outcomes, lotteries, like, columns, fixed_seed)
+    return Replay(index, counts, outcomes, lotteries, like, columns or (), fixed_seed)
+
+
+def _fill_unknown(
+    index: TrialIndex,
+    outcomes: Floats,
+    task: Task | None,
+    payoffs: Mapping[Any, Any] | str | None,
+    by: tuple[str, ...] | None,
+) -> tuple[Source, unchosen.Lotteries]:
+    if isinstance(payoffs, Mapping):
+        return "declared", unchosen.from_declared(index, outcomes, payoffs, by or ())
+    if payoffs == "observed":
+        pooled_by = _block_constant(index, CONDITION_COLUMNS) if by is None else by
+        return "observed", unchosen.from_observed(index, outcomes, pooled_by)
+    if isinstance(task, ReversalTask):
+        return "complementary", unchosen.complementary(index, outcomes, task.payoffs)
+    if isinstance(task, RiskTask):
+        return "declared", unchosen.from_risk_task(index, outcomes, task)
+    raise TrialTableError(
+        f"The table does not say what {np.isnan(outcomes).sum():,} unchosen options would have "
+        "paid. Add a 'forgone' column, or pass task='reversal' (exactly one option wins each "
+        "trial), task='risk', payoffs={option: payoff}, or payoffs='observed' (redraw what each "
+        "option was seen to pay)."
+    )
 
 
 def _known_outcomes(index: TrialIndex) -> tuple[Floats, int]:

@@ -90,17 +90,23 @@ def complementary(index: TrialIndex, outcomes: Floats, payoffs: tuple[float, flo
 
 def from_risk_task(index: TrialIndex, outcomes: Floats, task: RiskTask) -> Lotteries:
     """Redraw the task's payoffs, won in a gain block and lost in a loss block."""
-    starts = index.block_starts[:-1]
-    losing = np.fmin.reduceat(index.outcome, starts) < 0
+    sign = np.sign(np.add.reduceat(np.nan_to_num(index.outcome), index.block_starts[:-1]))
     for column in ("block", "domain"):
         if column in index.frame.columns:
             labels = index.by_block([column])[column].astype("str").str.lower()
-            losing = np.where(labels.isin(list(DOMAIN_SIGNS)), labels == "loss", losing)
+            named = labels.map(dict(DOMAIN_SIGNS)).to_numpy(float)
+            sign = np.where(np.isnan(named), sign, named)
+    _refuse(
+        index,
+        (sign == 0)[block_numbers(index)],
+        "is in a block whose outcomes do not show whether it has gains or losses. Add a 'domain' "
+        "column that says 'gain' or 'loss'.",
+    )
     declared = [
-        {label: (sign * values + 0.0, odds) for label, (values, odds) in task.payoffs.items()}
-        for sign in DOMAIN_SIGNS.values()
+        {label: (unit * values + 0.0, odds) for label, (values, odds) in task.payoffs.items()}
+        for unit in DOMAIN_SIGNS.values()
     ]
-    group = losing.astype(np.intp)[block_numbers(index)]
+    group = (sign < 0).astype(np.intp)[block_numbers(index)]
     return _from_distributions(index, outcomes, group, declared)
 
 
@@ -199,10 +205,11 @@ def _from_distributions(
     for case in np.unique(seen[chose]):
         values = pools[int(case.real)][0]
         if not np.isclose(values, case.imag).any():
+            label = index.options[int(case.real) % n_options]
             _refuse(
                 index,
                 chose & (seen == case),
-                f"is not among the declared payoffs of {index.options[int(case.real) % n_options]!r}"
+                f"is not among the declared payoffs of {label!r}"
                 f" ({listing(values.tolist())}). Declare them in the table's units and signs, "
                 "with by= if they differ between conditions.",
             )

@@ -1,0 +1,141 @@
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from gymnasium.vector import AutoresetMode
+
+from choicegym.envs.tasks import RiskTask
+from choicegym.trials.from_schedules import trial_table
+from choicegym.trials.index import index_trials
+from choicegym.trials.recording import RecordTrials, RecordVectorTrials
+
+RISK, REVERSAL = "choicegym/RiskPairs-v0", "choicegym/Reversal-v0"
+
+
+def test_the_table_of_a_schedule_written_out():
+    schedule = {
+        "block": ["loss", "loss", "gain"],
+        "left": ["a", None, "b"],
+        "right": ["b", "b", "a"],
+        "left_outcome": [-1, None, 2],
+        "right_outcome": [-2, -3, 0],
+        "best": ["a", None, "b"],
+    }
+    env = RecordTrials(gym.make(RISK, schedule=schedule))
+    env.reset()
+    for action in (1, 0, 0):
+        env.step(action)
+    expected = {
+        "participant": ["1", "1", "1"],
+        "block": schedule["block"],
+        "block_index": [1, 1, 2],
+        "trial": [1, 2, 1],
+        "left": schedule["left"],
+        "right": schedule["right"],
+        "choice": ["b", "b", "b"],
+        "outcome": [-2.0, -3.0, 2.0],
+        "forgone": [-1, np.nan, 0],
+        "best": schedule["best"],
+        "domain": schedule["block"],
+    }
+    pd.testing.assert_frame_equal(env.trials, pd.DataFrame(expected))
+
+
+def test_columns_of_a_table_can_be_edited_apart():
+    schedules = RiskTask(pair_counts=1).cohort(2, np.random.default_rng(0))
+    table = trial_table(schedules, np.zeros((2, 20), bool), ["007", "7"])
+    table.loc[0, ["block", "outcome"]] = ["practice", 99.0]
+    assert table.loc[0, "domain"] == "gain"
+    assert schedules.left_outcome.max() <= 2
+    assert table.participant.unique().tolist() == ["007", "7"]
+    with pytest.raises(ValueError, match="2 participants"):
+        trial_table(schedules, np.zeros((2, 20), bool), ["007"])
+
+
+@pytest.mark.parametrize("env_id", [RISK, REVERSAL])
+def test_it_logs_what_the_agent_saw_and_got(env_id):
+    env = RecordTrials(gym.make(env_id, trials_per_block=20, text_info=True))
+    rng, seen = np.random.default_rng(0), []
+    for episode in ("1", "2"):
+        _, info = env.reset(seed=int(episode))
+        done = False
+        while not done:
+            action = int(rng.integers(2))
+            chosen = env.task.options[info["right_option" if action else "left_option"]]
+            block = info["block"]
+            _, reward, done, _, info = env.step(action)
+            seen.append([episode, block, chosen, reward])
+    table = env.trials
+    assert table[["participant", "block", "choice", "outcome"]].to_numpy().tolist() == seen
+    assert (index_trials(table).rows == np.arange(len(seen))).all()
+
+
+def test_other_wrappers_do_not_falsify_the_table():
+    env = gym.make(REVERSAL, trials_per_block=2)
+    env = gym.wrappers.TransformAction(env, lambda action: 1 - action, env.action_space)
+    env = RecordTrials(gym.wrappers.Autoreset(gym.wrappers.TransformReward(env, lambda r: 9 * r)))
+    env.reset(seed=0)
+    for _ in range(8 + 1 + 8):
+        env.step(0)
+    table = env.trials
+    assert table.participant.tolist() == ["1"] * 8 + ["2"] * 8
+    assert (table.choice == table.right).all() and (table.outcome.abs() == 1).all()
+
+
+def test_unfinished_episodes_are_kept_and_can_be_left_out():
+    env = RecordTrials(gym.make(REVERSAL, trials_per_block=2))
+    assert env.trials.empty and "choice" in env.trials
+    for n_steps in (3, 0, 8, 1):
+        env.reset()
+        for _ in range(n_steps):
+            env.step(0)
+    assert env.trials.groupby("participant").size().to_dict() == {"1": 3, "2": 8, "3": 1}
+    assert env.finished_trials.participant.tolist() == ["2"] * 8
+    env.clear()
+    assert env.trials.empty
+
+
+def make_recorded(kind, mode, **design):
+    if kind == "native":
+        return RecordVectorTrials(gym.make_vec(REVERSAL, 3, autoreset_mode=mode, **design))
+    return RecordVectorTrials(gym.make_vec(REVERSAL, 3, kind, {"autoreset_mode": mode}, **design))
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+@pytest.mark.parametrize("kind", ["native", "sync"])
+def test_two_episodes_log_exactly_twice_the_trials(kind, mode):
+    envs = make_recorded(kind, mode, trials_per_block=5)
+    assert envs.trials.empty and envs.autoreset_mode is mode
+    rng, rewards, episodes = np.random.default_rng(0), [], 0
+    envs.reset(seed=0)
+    while episodes < 2:
+        _, reward, terminated, _, _ = envs.step(rng.integers(2, size=3))
+        rewards += [reward] if reward.any() else []
+        episodes += terminated.all()
+        if terminated.any() and mode is AutoresetMode.DISABLED:
+            envs.reset(options={"reset_mask": terminated})
+    table = envs.trials
+    assert table.participant.tolist() == np.repeat(list("123456"), 20).tolist()
+    assert table.outcome.tolist() == np.reshape(rewards, (2, 20, 3)).mT.ravel().tolist()
+    assert table.trial.tolist() == [1, 2, 3, 4, 5] * 24
+    pd.testing.assert_frame_equal(envs.finished_trials, table)
+
+
+@pytest.mark.parametrize("kind", ["native", "sync"])
+def test_a_partial_reset_starts_a_new_participant_in_that_run_alone(kind):
+    envs = make_recorded(kind, AutoresetMode.NEXT_STEP, trials_per_block=1)
+    envs.reset(seed=0)
+    envs.step(np.zeros(3, int))
+    envs.reset(options={"reset_mask": np.array([False, True, False])})
+    for _ in range(5):
+        envs.step(np.zeros(3, int))
+    assert envs.trials.groupby("participant").size().tolist() == [4, 1, 4, 4, 1, 1]
+
+
+def test_the_wrong_wrapper_or_a_foreign_environment_is_refused():
+    with pytest.raises(ValueError, match="RecordVectorTrials"):
+        RecordTrials(gym.make_vec(RISK, 2))
+    with pytest.raises(ValueError, match="RecordTrials"):
+        RecordVectorTrials(gym.make(RISK))
+    with pytest.raises(ValueError, match="choicegym environment"):
+        RecordTrials(gym.make("CartPole-v1"))
