@@ -170,17 +170,3 @@ def _outcomes(columns: Mapping[str, list[Any]], name: str, option: Ints) -> Floa
         trial = np.flatnonzero(~np.isfinite(outcomes))[0] + 1
         raise ValueError(f"Trial {trial} of the schedule has no finite {name}.")
     return outcomes
-
-
-def make_task(design: type[Task], arguments: dict[str, Any]) -> Task:
-    """`design(**arguments)`, or the task that plays `schedule` where that spells out its trials."""
-    schedule: Any = arguments.get("schedule")
-    if not isinstance(schedule, Schedules) and not hasattr(schedule, "keys"):
-        return design(**arguments)
-    others = {name: value for name, value in arguments.items() if name != "schedule"}
-    if unused := sorted(set(others) - {"unit"}):
-        raise ValueError(f"A schedule that lists its trials leaves nothing for {unused} to set.")
-    like = design(**others)
-    if not isinstance(schedule, Schedules):
-        schedule = read_schedule(schedule, like)
-    return FixedTask(schedule, like=like)

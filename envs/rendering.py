@@ -51,7 +51,7 @@ def _text(observation: Observation) -> str:
     if left == right == NONE:
         lines.append("Finished")
     else:
-        lines.append(f"[{_name(left)}]  +  [{_name(right)}]   {observation[TIME_LEFT]:.0%} to go")
+        lines.append(f"[{_name(left)}]  +  [{_name(right)}]   {observation[TIME_LEFT]:.1%} to go")
     return "\n".join(lines) + "\n"
 
 

@@ -1,16 +1,10 @@
 """The environments registered as choicegym/Reversal-v0."""
 
-from typing import Any
-
-from gymnasium.vector import AutoresetMode
-
-from choicegym.envs.choice_env import ChoiceEnv
-from choicegym.envs.fixed_task import make_task
+from choicegym.envs.designed import DesignedEnv, DesignedVectorEnv
 from choicegym.envs.reversal_task import ReversalTask
-from choicegym.envs.vector_env import ChoiceVectorEnv
 
 
-class ReversalEnv(ChoiceEnv):
+class ReversalEnv(DesignedEnv):
     """The reversal task of McCoy & Lawson (2025). `ReversalTask` lists the arguments.
 
     ## Description
@@ -31,20 +25,10 @@ class ReversalEnv(ChoiceEnv):
     After the last trial of the last block.
     """
 
-    def __init__(
-        self, render_mode: str | None = None, text_info: bool = False, **design: Any
-    ) -> None:
-        super().__init__(make_task(ReversalTask, design), render_mode, text_info)
+    design = ReversalTask
 
 
-class ReversalVectorEnv(ChoiceVectorEnv):
+class ReversalVectorEnv(DesignedVectorEnv):
     """`ReversalEnv`, many runs at once."""
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        render_mode: str | None = None,
-        **design: Any,
-    ) -> None:
-        super().__init__(make_task(ReversalTask, design), num_envs, autoreset_mode, render_mode)
+    design = ReversalTask

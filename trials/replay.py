@@ -161,7 +161,8 @@ def replay(
 
     Args:
         task: "reversal" (exactly one option wins), "risk" (its payoffs are redrawn), or a task or
-            environment. The replay's observations have that task's size.
+            environment. The replay's observations have that task's size. By default, the task
+            that the table was read with.
         payoffs: Option -> payoff, in the table's units: an amount, a list of equally likely
             amounts, or a mapping from amount to probability. Or "observed", to redraw what each
             option was seen to pay.
@@ -170,6 +171,7 @@ def replay(
         seed: Fixes the one draw that the environments play.
     """
     index = trials if isinstance(trials, TrialIndex) else index_trials(trials)
+    task = index.frame.attrs.get("task") if task is None else task
     like = None if task is None else as_task(task)
     if not (isinstance(payoffs, Mapping) or payoffs in (None, "observed")):
         raise ValueError(f"payoffs must map options to payoffs, or be 'observed', not {payoffs!r}.")

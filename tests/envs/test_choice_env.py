@@ -222,8 +222,8 @@ def test_text_rendering():
     for _ in range(4):
         env.step(1)
         frames.append(env.render())
-    assert frames[0] == frames[1] == "New block\n[A]  +  [B]   100% to go\n"
-    assert frames[3] == "Chose A, reward +0\n[ ]  +  [B]   50% to go\n"
+    assert frames[0] == frames[1] == "New block\n[A]  +  [B]   100.0% to go\n"
+    assert frames[3] == "Chose A, reward +0\n[ ]  +  [B]   50.0% to go\n"
     assert frames[5] == "Chose B, reward -1\nFinished\n"
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from choicegym.envs.tasks import ReversalTask, RiskTask
 from choicegym.trials.from_schedules import trial_table
+from choicegym.trials.reader import read_trials
 from choicegym.trials.recording import RecordTrials, RecordVectorTrials
 from choicegym.trials.replay import replay
 
@@ -56,6 +57,11 @@ def test_complementary_outcomes_recover_the_forgone_ones():
     assert replayed.source == "complementary" and "complementary" in replayed.describe()
     pd.testing.assert_frame_equal(copy_choices(replayed), table)
     assert (replayed.schedules.left_stimulus == replayed.schedules.left).all()
+
+
+def test_the_task_defaults_to_the_one_the_table_was_read_with():
+    table = simulated(ReversalTask(trials_per_block=5)).drop(columns="forgone")
+    assert replay(read_trials(table, task="reversal")).source == "complementary"
 
 
 def test_forgone_comes_first_and_the_task_fills_its_gaps():
