@@ -30,8 +30,7 @@ class Factor(NamedTuple):
 
 
 def names_in(by: By) -> list[str]:
-    names = [by] if isinstance(by, str) else list(() if by is None else by)
-    return [name for name in dict.fromkeys(names) if name != "participant"]
+    return [by] if isinstance(by, str) else list(dict.fromkeys(() if by is None else by))
 
 
 class Factors:
@@ -73,7 +72,7 @@ class Factors:
         return _numeric(self._place + 1)
 
     def _trial_bin(self) -> Factor:
-        return _numeric(self._place // self._bin_size + 1)
+        return _numeric(np.floor(self._place / self._bin_size) + 1)
 
     def _half(self) -> Factor:
         starts = self._index.block_starts
@@ -130,7 +129,7 @@ def _type_label(roles: list[str]) -> str | None:
     return f"{roles[0]} forced" if len(roles) == 1 else " v ".join(roles) or None
 
 
-def _numeric(values: Floats) -> Factor:
+def _numeric(values: Floats | Ints) -> Factor:
     codes, levels = pd.factorize(values, sort=True)
     return Factor(codes, pd.Index(levels.astype(np.int64) if (levels % 1 == 0).all() else levels))
 
@@ -156,13 +155,12 @@ def cross(factors: dict[str, Factor], size: int) -> Factor:
             occurs = np.bincount(key, minlength=count * n) > 0
             cell, keys = (np.cumsum(occurs) - 1)[key], np.flatnonzero(occurs)
         else:
-            cell, keys = pd.factorize(key, sort=True)
+            cell, keys = pd.factorize(key.astype(np.int64, copy=False), sort=True)
         parent, level = np.divmod(keys, n)
         columns = [*(column[parent] for column in columns), np.where(level == n - 1, EMPTY, level)]
         count = len(keys)
     if not factors:
         return Factor(cell, pd.RangeIndex(1))
-    index = pd.MultiIndex(
-        [factor.levels for factor in factors.values()], columns, names=list(factors)
-    )
+    labels = [factor.levels for factor in factors.values()]
+    index = pd.MultiIndex(labels, columns, names=list(factors))  # type: ignore[arg-type]
     return Factor(cell, index if len(factors) > 1 else index.get_level_values(0))

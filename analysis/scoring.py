@@ -41,7 +41,8 @@ class Scorer:
     ) -> None:
         self.design = Design(index, roles=roles, win_above=win_above, option=option)
         factors = Factors(self.design, bin_size=bin_size, before=before)
-        self._factors = {name: factors[name] for name in ["participant", *names_in(by)]}
+        self._by = names_in(by)
+        self._factors = {name: factors[name] for name in names_in(["participant", *self._by])}
         self._cell, self.cells = cross(self._factors, len(index.rows))
         self._slot = 3 * self._cell
         self.names = self._choose(only)
@@ -98,7 +99,7 @@ class Scorer:
 
     @property
     def levels(self) -> pd.Index:
-        """The grouping without the participant, one for each row of an `average`."""
+        """The combinations of `by`, one for each row of an `average`."""
         return self._level.levels
 
     def average(self, scores: Floats) -> Floats:
@@ -124,16 +125,15 @@ class Scorer:
         member = np.empty(len(self.cells), np.intp)
         member[self._cell] = np.arange(len(self._cell))
         grouping = {
-            name: Factor(codes[member], levels)
-            for name, (codes, levels) in self._factors.items()
-            if name != "participant"
+            name: Factor(self._factors[name].codes[member], self._factors[name].levels)
+            for name in self._by
         }
         return cross(grouping, len(member))
 
     def _choose(self, only: By) -> tuple[str, ...]:
         if only is None:
             return tuple(name for name in _DEFAULTS if not self._lacks(name))
-        names = tuple(dict.fromkeys([only] if isinstance(only, str) else only))
+        names = tuple(names_in(only))
         for name in names:
             if name not in (*MEASURES, REFLECTION):
                 known = listing([*MEASURES, REFLECTION], 20)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -52,7 +53,9 @@ def _save(figure: "Figure", kind: str, simulated: bool) -> bytes:
     file = io.BytesIO()
     # Text stays editable, and a fixed salt and no date make the same figure the same file.
     settings = {"svg.fonttype": "none", "svg.hashsalt": "choicegym", "pdf.fonttype": 42}
-    with matplotlib.style.context(settings, after_reset=True):
+    with matplotlib.style.context(settings, after_reset=True), warnings.catch_warnings():
+        if kind == "svg":  # whose text the viewer draws, in its own fonts
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
         # The stamp goes in a strip under the figure, where it can cover nothing.
         stamp = figure.text(0.1 / width, -0.14 / height, _STAMP, size=9, color="#8a4b00")
         stamp.set(visible=simulated, in_layout=False, fontweight="bold")

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from choicegym.analysis.labels import readable
 from choicegym.analysis.plots.layout import Grid
 from choicegym.analysis.plots.style import GREY, INK, SHADE, colour, look, styled
-from choicegym.analysis.plots.tables import Names, finite, flat, listed, numbers, split
+from choicegym.analysis.plots.tables import Names, flat, listed, numbers, split
 from choicegym.support.arrays import Floats
 
 # More points than this in a panel are embedded as an image, which keeps vector files small.
@@ -34,27 +34,28 @@ def conditions(
     factors = levels if x is None else listed(x)
     keys = [*factors, *groups]
     shown = listed(measures) or [
-        name for name in table.select_dtypes("number") if name not in (*keys, "participant")
+        name for name in table.select_dtypes("number").columns if name not in (*keys, "participant")
     ]
     table = flat(table, [*shown, *keys])
     if "participant" in table and table.duplicated(["participant", *keys]).any():
         # The standard error is over people, so each may count only once in a condition.
         people = table.groupby(["participant", *keys], sort=False, observed=True)
         table = people[shown].mean().reset_index()
-    cells = {label: split(part, groups) for label, part in split(table, factors).items()}
     series = list(split(table, groups))
     slot = 0.8 / max(1, len(series))
     grid = Grid([readable(name) for name in shown])
     for axes, name in zip(grid.axes, shown, strict=True):
+        scored = table[np.isfinite(numbers(table, name))]
+        cells = {label: split(part, groups) for label, part in split(scored, factors).items()}
         for number, label in enumerate(series):
             offset = (number - (len(series) - 1) / 2) * slot
             samples = {
-                place + offset: finite(numbers(cell[label], name))
+                place + offset: numbers(cell[label], name)
                 for place, cell in enumerate(cells.values())
                 if label in cell
             }
             _strips(axes, samples, min(0.45, 0.7 * slot), number, len(table))
-        grid.label_columns(axes, list(cells))
+        grid.label_columns(axes, list(cells) or [""])
         if not factors:
             axes.set_xticks([])
     return grid.finish(_legend(series, linestyle=""))
@@ -72,8 +73,8 @@ def _strips(axes: Axes, samples: dict[float, Floats], width: float, series: int,
     _points(axes, np.concatenate(spread), np.concatenate(list(samples.values())), series, n, 0.3)
     means = np.array([values.mean() for values in samples.values()])
     errors = [v.std(ddof=1) / len(v) ** 0.5 if len(v) > 1 else 0 for v in samples.values()]
-    axes.vlines(list(samples), means - errors, means + errors, color=INK, linewidth=1.6, zorder=3)
-    axes.plot(list(samples), means, linestyle="", markeredgecolor=INK, zorder=4, **look(series))
+    axes.errorbar(list(samples), means, errors, fmt="none", color=INK, linewidth=1, capsize=5)
+    axes.plot(list(samples), means, ls="", ms=4.5, mec=INK, mew=0.6, zorder=4, **look(series))
 
 
 def _points(axes: Axes, x: Floats, y: Floats, series: int, n: int, alpha: float) -> None:
@@ -106,7 +107,7 @@ def curves(
     """
     groups = listed(group)
     table = flat(table, ["mean", *listed(x), *listed(panel), *groups])
-    keys = [name for name in table if name not in (*_CURVE_VALUES, *groups)]
+    keys = [name for name in table.columns if name not in (*_CURVE_VALUES, *groups)]
     if not keys:
         raise ValueError("A curve needs a column for its x axis, such as `trial`.")
     x = x or keys[-1]

@@ -58,7 +58,7 @@ def contrast(
     `low` and `high` hold a number for each. `rope` is one (low, high) pair, or a pair for each.
     """
     named = draws if isinstance(draws, Mapping | pd.DataFrame) else {"": draws}
-    samples = {readable(name): _checked(np.asarray(named[name], float).ravel()) for name in named}
+    samples = {readable(key): _checked(np.asarray(v, float).ravel()) for key, v in named.items()}
     try:
         bars = np.column_stack([np.ravel(low), np.ravel(high)]).reshape(len(samples), 2)
         ropes = None if rope is None else np.broadcast_to(np.asarray(rope, float), bars.shape)

@@ -1,5 +1,6 @@
 """Plots of fitted models: their ranking, estimates and predictions."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def intervals(table: pd.DataFrame, label: str = "Estimate", reference: float | N
             unsure = ~((low > reference) | (high < reference))
             axes.plot(estimate[unsure], rows[unsure], linestyle="", mfc="white", **look(0))
             axes.axvline(reference, color=GREY, linewidth=0.8, zorder=0)
-        grid.label_rows(axes, [str(term) for term in part["term"]])
+        grid.label_rows(axes, [re.sub(r":(?=\S)", " × ", str(term)) for term in part["term"]])
         axes.set_xlabel(label)
     return grid.finish()
 

@@ -7,6 +7,7 @@ several times, and equal tiles let a report stack the panels on a narrow screen.
 import io
 import math
 import textwrap
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -57,8 +58,8 @@ class Grid:
         self.axes = [self._figure.add_axes((0, 0, 1, 1)) for _ in titles]
         for axes in self.axes:
             axes.tick_params(labelsize=TICK_SIZE, color=GREY, labelcolor=INK, length=3)
-            for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+            for axis, bins in ((axes.xaxis, 4), (axes.yaxis, 5 if height > 1.5 else 4)):
+                axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]))
 
     def label_columns(self, axes: Axes, labels: Sequence[str]) -> None:
         """Name the places 0, 1, ... along x, turning the names upright if they do not fit."""
@@ -95,9 +96,9 @@ class Grid:
         tiles = []
         height = panels_height
         if legend:
-            legend_width = min(width, WIDEST_TILE)
-            height += self._add_legend(legend, legend_width)
-            tiles.append(Bbox.from_extents(0, panels_height, legend_width, height))
+            across, down = self._add_legend(legend, min(width, WIDEST_TILE))
+            height += down
+            tiles.append(Bbox.from_bounds(0, panels_height, max(across, self._width), down))
         self._figure.set_size_inches(width, height)
         for place, (axes, title) in enumerate(zip(self.axes, titles, strict=True)):
             row, column = divmod(place, self._columns)
@@ -121,8 +122,10 @@ class Grid:
         widest = max((_width(tick, TICK_SIZE) for tick in ticks), default=0)
         return max(_RIGHT_MARGIN, widest + _depth(axes.get_ylabel()) + 2.6 * _PAD)
 
-    def _add_legend(self, entries: Mapping[str, Mapping[str, Any]], width: float) -> float:
-        """Add a legend no wider than `width` at the top left, and return its height."""
+    def _add_legend(
+        self, entries: Mapping[str, Mapping[str, Any]], width: float
+    ) -> tuple[float, float]:
+        """Add a legend no wider than `width` at the top left, and return its size."""
         labels = [_wrap(label, width - 0.6, TICK_SIZE) for label in entries]
         entry_width = 0.45 + max(_width(label, TICK_SIZE) for label in labels)
         columns = max(1, min(len(labels), int(width / entry_width)))
@@ -139,7 +142,8 @@ class Grid:
         # Set afterwards, since matplotlib hides a label that starts with an underscore.
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
-        return math.ceil(len(labels) / columns) * (max(map(_depth, labels)) + 0.01) + 1.3 * _PAD
+        rows = math.ceil(len(labels) / columns)
+        return columns * entry_width + _PAD, rows * (max(map(_depth, labels)) + 0.01) + 1.3 * _PAD
 
 
 def _bottom_margin(axes: Axes, width: float) -> float:
@@ -162,7 +166,9 @@ def _refuse_crowd(labels: Sequence[str]) -> None:
 def _width(text: str, size: float) -> float:
     font = FontProperties(size=size)
     measure = text_to_path.get_text_width_height_descent
-    return max((measure(line, font, False)[0] for line in text.splitlines()), default=0) / 72
+    # A missing glyph matters only when it is drawn, and matplotlib warns again then.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return max((measure(line, font, False)[0] for line in text.splitlines()), default=0) / 72
 
 
 def _depth(text: str) -> float:
@@ -174,7 +180,7 @@ def _wrap(text: str, width: float, size: float, *, break_words: bool = True) -> 
     if full <= width:
         return text
     for letters in range(max(1, int(len(text) * width / full) + 1), 0, -1):
-        wrapped = textwrap.fill(text, letters, break_long_words=break_words)
+        wrapped = textwrap.fill(text, letters, break_long_words=break_words, break_on_hyphens=False)
         if _width(wrapped, size) <= width:
             break
     return wrapped

@@ -42,7 +42,9 @@ def styled(plot: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
     @wraps(plot)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with matplotlib.style.context(_SETTINGS, after_reset=True):
+        # The user's typeface stays, since labels may be in a script that the default one lacks.
+        typeface = {"font.family": matplotlib.rcParams["font.family"]}
+        with matplotlib.style.context(_SETTINGS | typeface, after_reset=True):
             return plot(*args, **kwargs)
 
     return run

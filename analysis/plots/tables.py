@@ -18,7 +18,13 @@ def listed(names: Names) -> list[str]:
 def flat(table: pd.DataFrame, needed: Sequence[str]) -> pd.DataFrame:
     """The table with its named index levels as columns, checked for the `needed` ones."""
     levels = [name for name in table.index.names if name is not None and name not in table]
+    index = table.index
     table = (table.reset_index(levels) if levels else table).reset_index(drop=True)
+    if isinstance(index, pd.MultiIndex) and (np.diff(np.lexsort(index.codes[::-1])) == 1).all():
+        # A sorted index keeps its order, even if the first participant lacks a condition.
+        for name, order in zip(index.names, index.levels, strict=True):
+            if name in levels and not pd.api.types.is_numeric_dtype(order):
+                table[name] = pd.Categorical(table[name].astype(object), order.dropna().tolist())
     if missing := [name for name in needed if name not in table]:
         raise ValueError(f"The plot needs the columns {missing}. The table has {list(table)}.")
     if table.empty:
@@ -29,11 +35,13 @@ def flat(table: pd.DataFrame, needed: Sequence[str]) -> pd.DataFrame:
 def split(table: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.DataFrame]:
     """Each combination of the columns `names`, by its label, in order of appearance.
 
-    Categorical columns keep their own order. Rows with an empty key are left out.
+    Numbers and categories keep their own order. Rows with an empty key are left out.
     """
     if not names:
         return {"": table}
-    ordered = all(isinstance(table[name].dtype, pd.CategoricalDtype) for name in names)
+    ordered = all(
+        table[name].dtype.kind in "iuf" or table[name].dtype == "category" for name in names
+    )
     return {
         _label(names, key): part
         for key, part in table.groupby(list(names), sort=ordered, observed=True)
@@ -41,12 +49,16 @@ def split(table: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.DataFrame]:
 
 
 def _label(names: Sequence[str], key: Sequence[object]) -> str:
-    # "low, high" would not say which factor is which.
-    vague = {"low", "high", "first", "second", "True", "False"}
-    return ", ".join(
-        f"{value} {name.replace('_', ' ')}" if str(value) in vague else str(value)
-        for name, value in zip(names, key, strict=True)
-    )
+    return ", ".join(_level(name, str(value)) for name, value in zip(names, key, strict=True))
+
+
+def _level(factor: str, level: str) -> str:
+    """A level's label, with its factor's name if it would be vague alone, as "low" or "2" is."""
+    if factor != "parameter" and level in ("low", "high", "first", "second"):
+        return f"{level} {factor.replace('_', ' ')}"
+    if level.isdecimal() or level in ("True", "False"):
+        return f"{factor.replace('_', ' ')} {level}"
+    return level
 
 
 def numbers(table: pd.DataFrame, name: str) -> Floats:
