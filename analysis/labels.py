@@ -12,6 +12,11 @@ _PHRASES = {
     "learning_rate_neg": "Learning rate (negative)",
     "partial_eta_squared": "Partial η²",
     "r_squared": "R²",
+    "adjusted_r_squared": "Adjusted R²",
+    "delta_r_squared": "ΔR²",
+    "delta_p": "p of ΔR²",
+    "beta": "β",
+    "bf10": "BF₁₀",
     "r_hat": "R-hat",
     "rhat": "R-hat",
 }
