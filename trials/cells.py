@@ -1,6 +1,5 @@
 """From cells as typed to numbers and clean text."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -132,7 +131,7 @@ def whole_if_possible(values: Floats) -> Floats | Ints:
 
 def loose(value: object) -> str:
     """A value as it is matched with a user's code: case, spaces and a trailing .0 do not count."""
-    return unicodedata.normalize("NFC", option_label(value)).casefold()
+    return option_label(value).casefold()
 
 
 def matches(column: pd.Series, values: Iterable[object]) -> Bools:
@@ -146,7 +145,7 @@ def one_spelling(
     codes: Sequence[Ints], labels: Sequence[str], vocabulary: Iterable[str] = ()
 ) -> tuple[list[Ints], list[str]]:
     """Merge labels that differ only in case, into the `vocabulary`'s spelling or the commonest."""
-    keys = [unicodedata.normalize("NFC", label).casefold() for label in labels]
+    keys = [label.casefold() for label in labels]
     ours = {word.casefold(): word for word in vocabulary}
     if len(set(keys)) == len(keys):
         return list(codes), [ours.get(key, label) for key, label in zip(keys, labels, strict=True)]

@@ -34,10 +34,9 @@ def read_choices(
 
     sides = {_key(key): side for key, side in settings.sides.items()}
     if "left" in codes and "right" in codes:
-        for name in ("choice", "best"):
-            declared = bool(sides) and name == "choice"
-            words = sides if declared else _SIDE_WORDS | sides
-            if name in codes and (declared or _only_sides(codes, name, keys, words)):
+        for name in [name for name in ("choice", "best") if name in codes]:
+            found = (w for w in (sides, _SIDE_WORDS) if _only_sides(codes, name, keys, w))
+            if words := (sides if sides and name == "choice" else next(found, None)):
                 codes[name] = _option_on_side(codes, frame[name], keys, words, locate)
                 notes.append(f"Column {name!r} held sides, read as the option on that side.")
     elif sides:

@@ -26,7 +26,7 @@ _THREADED_ROWS = 100_000
 def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
     """Each cell's position among the column's distinct values, `EMPTY` for none, and the values."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return _factorize_categories(column.array.codes, column.cat.categories.tolist())  # type: ignore[attr-defined]
+        return _factorize_categories(column.cat.codes.to_numpy(), column.cat.categories.tolist())
     if not isinstance(column.array, pd.arrays.ArrowStringArray) or len(column) <= _SAMPLE:
         codes, values = pd.factorize(column.array)
         return codes.astype(code_type(len(values))), values.tolist()

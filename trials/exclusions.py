@@ -9,6 +9,7 @@ import pandas as pd
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, listing, relabel
+from choicegym.trials.ordering import has_values
 from choicegym.trials.reaction_times import check_seconds
 from choicegym.trials.schema import TrialTableError, by_index_label, numbers
 from choicegym.trials.settings import as_list
@@ -42,7 +43,7 @@ class _Study:
 
     def seconds(self) -> Floats:
         frame = self.index.frame
-        self.need("rt" in frame.columns and frame["rt"].notna().any(), "an 'rt' column")
+        self.need(has_values(frame, "rt"), "an 'rt' column")
         seconds = numbers(frame["rt"], by_index_label(frame))[self.index.rows]
         seconds = np.where(self.answered, seconds, np.nan)
         check_seconds(seconds, self.index.column("participant"))
@@ -146,15 +147,10 @@ def find_exclusions(trials: pd.DataFrame, rules: str | Iterable[str]) -> pd.Data
             for who in np.flatnonzero(fails)
         ]
     failures.sort(key=lambda failure: failure[0])
-    types = {
-        "participant": "str",
-        "rule": "str",
-        "value": float,
-        "threshold": float,
-        "reason": "str",
-    }
     rows = [(study.index.participants[who], *rest) for who, *rest in failures]
-    return pd.DataFrame(rows, columns=list(types)).astype(types)
+    table = pd.DataFrame(rows, columns=["participant", "rule", "value", "threshold", "reason"])
+    texts = table.astype({"participant": "str", "rule": "str", "reason": "str"})
+    return texts.astype({"value": "float64", "threshold": "float64"})
 
 
 def apply_exclusions(

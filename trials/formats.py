@@ -49,14 +49,16 @@ def _read_workbook(path: Path, wanted: Collection[str], chosen: str | None) -> l
             with zipfile.ZipFile(path) as archive:
                 size = sum(member.file_size for member in archive.infolist())
         refuse_size(f"{path}, unpacked,", size, MAX_UNPACKED_BYTES)
-        with CalamineWorkbook.from_path(path) as workbook:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as workbook:
             names = workbook.sheet_names
             if chosen not in (None, "*", *names):
                 raise TrialTableError(f"{path} has no sheet {chosen!r}, only {listing(names)}.")
             grids = {
                 name: [
                     [identifier(cell) for cell in row]
-                    for row in workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                    for row in workbook.get_sheet_by_name(name).to_python(
+                        skip_empty_area=False, preserve_errors=True
+                    )
                 ]
                 for name in names
                 if chosen in (None, "*", name)

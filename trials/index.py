@@ -143,6 +143,8 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
         return values if order.rows is None else values[rows]
 
     has_sides = has_values(frame, "left") or has_values(frame, "right")
+    left: Ints
+    right: Ints
     if has_sides:
         require_columns(frame.columns, ["left", "right"], "The trial table")
         codes, options = encode([frame["left"], frame["right"], frame["choice"]], option_label)

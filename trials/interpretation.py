@@ -9,7 +9,7 @@ from choicegym.support.arrays import Floats
 from choicegym.trials.cells import NumberReader, one_spelling
 from choicegym.trials.choices import read_choices
 from choicegym.trials.codes import factorize, map_columns, recode
-from choicegym.trials.labels import categorical, decode, encode, identifier, option_label
+from choicegym.trials.labels import categorical, decode, encode, option_label
 from choicegym.trials.outcomes import read_outcomes
 from choicegym.trials.reaction_times import check_seconds
 from choicegym.trials.schema import OPTION_COLUMNS, refuse_rows
@@ -99,7 +99,8 @@ def _labels(name: str, column: pd.Series) -> pd.Series:
     if name == "participant":
         (codes,), ids = encode([column])
         return categorical(codes, ids)
-    encoded = encode([column], lambda value: option_label(value) or identifier(value))
+    # "None" is a fair name for a condition, such as no drug.
+    encoded = encode([column], lambda value: "None" if value == "None" else option_label(value))
     (codes,), labels = one_spelling(*encoded, _DESIGN_WORDS[name])
     return categorical(codes, labels)
 

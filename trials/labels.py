@@ -1,6 +1,7 @@
 """Participants, blocks and options as text, and the order they sort in."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
@@ -25,7 +26,8 @@ _DIGITS = re.compile(r"([0-9]+)")
 def identifier(value: object) -> str:
     """An ID as text, "" if there is none. Text stays as typed, so `007` and `NA` are IDs."""
     if isinstance(value, str):
-        return value.strip()
+        # macOS spells ü in file names as two characters.
+        return unicodedata.normalize("NFC", value).strip()
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, float | np.floating):
@@ -64,7 +66,7 @@ def encode(
 ) -> tuple[list[Ints], tuple[str, ...]]:
     """Each column as codes into one naturally sorted set of labels, `EMPTY` for none.
 
-    The codes may be as small as int8, and may be the column's own, so copy them before changing them.
+    The codes may be as small as int8, and may be the column's own: copy them to change them.
     """
     columns = list(columns)
     factorized = [
@@ -97,7 +99,7 @@ def categorical(codes: Ints, labels: Iterable[str]) -> pd.Series:
 def relabel(column: pd.Series, as_text: Callable[[object], str] = identifier) -> pd.Series:
     """`column` as text, with `as_text` called once for each distinct value."""
     (codes,), labels = encode([column], as_text)
-    return decode(codes, labels).set_axis(column.index).rename(column.name)
+    return pd.Series(decode(codes, labels).array, index=column.index, name=column.name)
 
 
 def listing(values: Iterable[object], limit: int = 8) -> str:

@@ -52,10 +52,10 @@ def rename_columns(raw: RawTable, sources: Mapping[str, str], known: Iterable[st
     """Our names in place of theirs. A column that had one of our names gains `_original`."""
     reserved = {name_key(name) for name in (*known, *sources)}
     columns = {}
-    for name, column in raw.frame.items():
+    for name in raw.frame.columns:
         targets = [ours for ours, theirs in sources.items() if theirs == name]
         for target in targets or [f"{name}_original" if name_key(name) in reserved else name]:
-            columns[target] = column
+            columns[target] = raw.frame[name]
     return replace(raw, frame=pd.DataFrame(columns, copy=False))
 
 

@@ -33,7 +33,8 @@ def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
     participant, participants = _filled_codes(frame["participant"], locate)
     trial = _filled_numbers(frame["trial"], locate)
     block_column = next((c for c in ("block", "block_index") if has_values(frame, c)), None)
-    label, n_labels = np.zeros(len(frame), np.int8), 1
+    label: Ints = np.zeros(len(frame), np.int8)
+    n_labels = 1
     if block_column:
         label, labels = _filled_codes(frame[block_column], locate)
         n_labels = len(labels)
@@ -73,8 +74,9 @@ def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
 
 def _filled_codes(column: pd.Series, locate: Locate) -> tuple[Ints, tuple[str, ...]]:
     (codes,), labels = encode([column])
-    advice = " (pandas.read_csv takes the ID NA for empty; read_trials keeps it.)"
-    problem = "where every trial needs a label." + advice * (column.name == "participant")
+    problem = "where every trial needs a label."
+    if column.name == "participant" and column.dtype != "category":
+        problem += " (pandas.read_csv takes the ID NA for empty; read_trials keeps it.)"
     refuse_rows(codes == EMPTY, column, problem, locate)
     return codes, labels
 

@@ -32,8 +32,9 @@ def read_outcomes(
     steps: list[str] = []
     columns = [_values(frame[name], answered, declared, codes, numbers, steps) for name in names]
     values = np.stack(columns) if len(columns) > 1 else columns[0][np.newaxis]
-    if np.isnan(values[0]).all() and answered.any():
-        raise TrialTableError("Column 'outcome' is empty on every answered trial.")
+    if np.isnan(values[0]).all():
+        empty = "outcome" if answered.any() else "choice"
+        raise TrialTableError(f"Column {empty!r} is empty on every trial. Is it the right column?")
 
     if settings.outcome_unit not in (None, 1):
         values = values / settings.outcome_unit
@@ -105,7 +106,8 @@ def _wins_and_losses(values: Floats, column: pd.Series, locate: Locate, steps: l
         return values
     if len(levels) == 2 and levels[0] <= 0 <= levels[1]:
         steps.append(f"{levels[0]:g} as -1 and {levels[1]:g} as +1")
-        return (values - levels[0]) / (levels[1] - levels[0]) * 2 - 1
+        loss, win = float(levels[0]), float(levels[1])
+        return (values - loss) / (win - loss) * 2 - 1
     # A lone magnitude, such as -999, is more likely a code than a loss.
     if 0 not in levels and np.array_equal(levels, -levels[::-1]):
         steps.append(f"the sign of {_shown(levels)}")
@@ -134,7 +136,7 @@ def _risk_units(values: Floats, column: pd.Series, locate: Locate, steps: list[s
         "(0, 1, 2) nor its yen (0, 10, 20). Give the amount that counts as 1, the smaller sure "
         "payoff, with outcome_unit= (--outcome-unit)."
     )
-    refuse_rows(min(misfits, key=np.count_nonzero).any(axis=0), column, problem, locate)
+    refuse_rows(np.logical_or.reduce(min(misfits, key=np.count_nonzero)), column, problem, locate)
     return values
 
 

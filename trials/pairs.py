@@ -34,7 +34,7 @@ def infer_pairs(
     partner_of = _partner_finder(first, second, order)
     for block in np.flatnonzero((first == second) & (first != EMPTY)):
         option = int(first[block])
-        partner = partner_of(option, block)
+        partner = partner_of(option, int(block))
         if partner is None:
             raise TrialTableError(
                 f"{locate(int(starts[block]))}: only {options[option]!r} is chosen in this block, "

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.files import PathLike
-from choicegym.trials.cells import NumberReader
+from choicegym.trials.cells import NumberReader, one_spelling
 from choicegym.trials.headers import find_column, name_key
-from choicegym.trials.labels import encode, identifier, listing, option_label, relabel
+from choicegym.trials.labels import decode, encode, identifier, listing, option_label, relabel
 from choicegym.trials.mapping import PARTICIPANT_ALIASES, match_columns, rename_columns
 from choicegym.trials.schema import TrialTableError, refuse_rows, require_columns
 from choicegym.trials.settings import ReadSettings
+from choicegym.trials.slips import refuse_total_row
 from choicegym.trials.tables import read_table
 
 
@@ -44,6 +45,7 @@ def read_participants(
     }
     ids = people["participant"]
     refuse_rows(ids.isna().to_numpy(), ids, "where every row needs an ID.", raw.locate)
+    refuse_total_row(ids.astype("category"), raw.locate)
     return pd.DataFrame(people)
 
 
@@ -55,6 +57,11 @@ def _trait(column: pd.Series, numbers: NumberReader) -> pd.Series:
         if len(scores) > other.sum() and len(set(scores)) > 2:
             problem = "is not a number, unlike the rest of its column. Correct or empty the cell."
             refuse_rows(other, column, problem, numbers.locate)
+        codes, labels = encode([trait])
+        # Case tells genotypes apart (AA, Aa, aa). Elsewhere it is a slip that would split a group.
+        if any(len(label) != 2 for label in labels):
+            (merged,), spellings = one_spelling(codes, labels)
+            return decode(merged, spellings)
     return trait
 
 

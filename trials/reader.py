@@ -21,8 +21,9 @@ from choicegym.trials.mapping import (
     rename_columns,
 )
 from choicegym.trials.participants import join_participants, read_participants
-from choicegym.trials.schema import COLUMNS, Locate, TrialTableError, refuse_rows
+from choicegym.trials.schema import COLUMNS, TrialTableError
 from choicegym.trials.settings import ReadSettings, load_settings
+from choicegym.trials.slips import refuse_slips
 from choicegym.trials.summary import ReadSummary
 from choicegym.trials.tables import RawTable, Source, read_table
 
@@ -76,13 +77,14 @@ def read_trials(
     raw, filtered_out = _trial_rows(source, chosen, notes)
     table = interpret(raw, chosen, notes)
     index = index_trials(table.encoded, locate=raw.locate)
-    _refuse_split_participants(table.encoded, raw.locate)
+    refuse_slips(index, raw.locate)
     frame = table.as_text()
 
     excluded: dict[str, str] = {}
     if chosen.exclude:
         frame, failures = apply_exclusions(frame, chosen.exclude)
-        excluded = failures.groupby("participant", sort=False)["reason"].agg("; ".join).to_dict()
+        reasons = failures.groupby("participant", sort=False)["reason"]
+        excluded = {str(who): "; ".join(why) for who, why in reasons}
         notes.append(f"Exclusion rules {listing(chosen.exclude)}: {len(excluded)} excluded.")
         index = index_trials(frame := frame.reset_index(drop=True))
     if chosen.participants is not None:
@@ -104,7 +106,10 @@ def read_trials(
         notes=notes,
         excluded=excluded,
     )
-    frame.attrs = {"reading": asdict(summary)} | ({"task": chosen.task} if chosen.task else {})
+    frame.attrs = dict(source.attrs) if isinstance(source, pd.DataFrame) else {}
+    frame.attrs["reading"] = asdict(summary)
+    if chosen.task:
+        frame.attrs["task"] = chosen.task
     return frame
 
 
@@ -130,20 +135,6 @@ def _trial_rows(source: Source, settings: ReadSettings, notes: list[str]) -> tup
         if unused := [raw.headers[number][0] for number in np.flatnonzero(rows == 0)]:
             notes.append(f"No trials in {listing(unused)}.")
     return rename_columns(raw, sources, COLUMNS), len(everything.frame) - len(raw.frame)
-
-
-def _refuse_split_participants(frame: pd.DataFrame, locate: Locate) -> None:
-    """Refuse IDs such as P1 and p1 that share no trial, and so look like one person."""
-    column = frame["participant"]
-    folded = column.cat.categories.str.lower()
-    keys = [name for name in ("block", "block_index", "trial") if name in frame.columns]
-    for spelling in folded[folded.duplicated()].unique()[:20]:
-        ids = column.cat.categories[folded == spelling]
-        rows = column.isin(ids)
-        if not frame.loc[rows, keys].duplicated().any():
-            rarest = column[rows].astype("str").value_counts().index[-1]
-            problem = f"looks like one participant spelled in several ways: {listing(ids)}."
-            refuse_rows((column == rarest).to_numpy(), column, problem, locate)
 
 
 def _counts(index: TrialIndex) -> dict[str, Any]:

@@ -102,7 +102,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def _undotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted column name such as `trials.thisN` as nested tables."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         nested = isinstance(value, dict)
         flat |= _undotted(value, f"{prefix}{name}.") if nested else {prefix + name: value}

@@ -13,10 +13,10 @@ from choicegym.support.files import PathLike
 from choicegym.support.progress import progress
 from choicegym.trials.formats import read_sheets
 from choicegym.trials.headers import column_names, find_column, name_key
-from choicegym.trials.labels import identifier
+from choicegym.trials.labels import decode, identifier
 from choicegym.trials.schema import TrialTableError
 from choicegym.trials.settings import ReadSettings
-from choicegym.trials.sheets import TEXT, Sheet
+from choicegym.trials.sheets import Sheet
 from choicegym.trials.sources import find_files, name_fields
 from choicegym.trials.text_files import GORILLA_END
 
@@ -68,18 +68,20 @@ def read_table(source: Source, names: Iterable[str], settings: ReadSettings) -> 
     if isinstance(source, pd.DataFrame):
         if settings.from_filename:
             raise TrialTableError("A DataFrame has no file name to take from_filename from.")
-        raw = _from_frame(source, wanted)
-    else:
-        files = find_files(source)
-        sheets = []
-        with progress("Reading files", len(files)) as advance:
-            for path in files:
-                sheets += read_sheets(path, wanted, settings)
-                advance(1)
-        if settings.from_filename:
-            for sheet in sheets:
-                _add_name_fields(sheet, settings.from_filename)
-        raw = _stack(sheets)
+        return _without_blanks(_from_frame(source, wanted))
+    files = find_files(source)
+    sheets = []
+    with progress("Reading files", len(files)) as advance:
+        for path in files:
+            sheets += read_sheets(path, wanted, settings)
+            advance(1)
+    raw = _without_blanks(_stack(sheets))
+    if settings.from_filename:
+        return _with_name_fields(raw, [name_fields(s.path, settings.from_filename) for s in sheets])
+    return raw
+
+
+def _without_blanks(raw: RawTable) -> RawTable:
     unnamed = [name for name in raw.frame.columns if name.startswith("unnamed")]
     unused = [name for name in unnamed if _blank(raw.frame[name]).all()]
     raw = replace(raw, frame=raw.frame.drop(columns=unused))
@@ -103,18 +105,16 @@ def _from_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
     )
 
 
-def _add_name_fields(sheet: Sheet, pattern: str) -> None:
-    table = sheet.table
-    for position, (name, value) in enumerate(name_fields(sheet.path, pattern).items()):
-        if found := find_column(table.column_names, name):
-            table = table.rename_columns({found: f"{found}_original"})
-        # A row with nothing else in it stays empty.
-        filled = np.zeros(len(table), bool)
-        for column in sheet.table.columns[1:] or sheet.table.columns:
-            filled |= column.is_valid().to_numpy()
-        cells = pa.array([value], TEXT).take(pa.array(np.zeros(len(table), np.int8), mask=~filled))
-        table = table.add_column(position, name.lower(), cells)
-    sheet.table = table
+def _with_name_fields(raw: RawTable, fields: list[dict[str, str]]) -> RawTable:
+    """Add the columns that each file's name holds, in place of any of the same name."""
+    frame, headers = raw.frame.copy(deep=False), raw.headers
+    for position, field in enumerate(fields[0]):
+        name = field.lower()
+        if found := find_column(frame.columns, name):
+            frame = frame.rename(columns={found: f"{found}_original"})
+        frame.insert(position, name, decode(raw.file_numbers(), (own[field] for own in fields)))
+        headers = [(file, [name, *header]) for file, header in headers]
+    return replace(raw, frame=frame, headers=headers)
 
 
 def _stack(sheets: list[Sheet]) -> RawTable:

@@ -68,7 +68,7 @@ def with_reading_options(command: Callable[..., Result]) -> Callable[..., Result
     for name, kind, placeholder, text in _OPTIONS:
         flag = f"--{name.replace('_', '-')}"
         option = typer.Option(flag, metavar=placeholder, help=text, rich_help_panel="Reading")
-        annotation = Annotated[kind | None, option]
+        annotation: Any = Annotated[kind | None, option]
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
 

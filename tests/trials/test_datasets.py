@@ -1,0 +1,71 @@
+"""Every address here is a loopback server or port of the test's own."""
+
+import socket
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pandas as pd
+import pytest
+
+from choicegym.trials import datasets
+from choicegym.trials.reader import read_trials
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(folder):
+        handler = partial(SimpleHTTPRequestHandler, directory=folder)
+        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(("name", "author"), [("reiter2017", "Reiter"), ("radulescu2020", "Niv")])
+def test_raw_files_give_the_published_trials(
+    shared, serve, closed_port, tmp_path, capsys, name, author
+):
+    trials = datasets.load(name, cache=tmp_path, url=serve(shared / "data" / name / "raw"))
+    expected = read_trials(shared / "data" / name / "trials.csv")
+    pd.testing.assert_frame_equal(trials[expected.columns], expected)
+    assert author in capsys.readouterr().err
+    assert author in trials.attrs["citation"]
+    assert datasets.load(name, cache=tmp_path, url=closed_port).equals(trials)
+
+
+def test_with_no_network_the_error_says_where_to_put_the_files(closed_port, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHOICEGYM_DATA", str(tmp_path))
+    with pytest.raises(OSError, match=r"copies of 'Subject01.dat'") as error:
+        datasets.load("reiter2017", url=closed_port)
+    assert str(tmp_path / "reiter2017") in str(error.value)
+
+
+def test_a_changed_file_is_not_kept(serve, tmp_path):
+    (tmp_path / "Subject01.dat").write_text("S,A,R,C\n1,2,1,0\n")
+    with pytest.raises(ValueError, match="hash differs"):
+        datasets.load("reiter2017", cache=tmp_path / "cache", url=serve(tmp_path))
+    assert not list((tmp_path / "cache" / "reiter2017").iterdir())
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(ValueError, match="reiter2017"):
+        datasets.load("oba2021")
