@@ -17,6 +17,8 @@ from choicegym.trials.schema import Locate, refuse_rows
 
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+# No grouping of thousands looks like these.
+_DECIMAL_COMMA = r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))"
 _CODE = r"0\d+|\d{16,}"
 _NO_NUMBER = [*MISSING_WORDS, "none", "undefined", ".", "-", "--", "[]"]
 # "None" is a fair name for a condition, such as no drug.
@@ -79,10 +81,17 @@ class NumberReader:
         """The values, if every cell is empty or a number written the usual way."""
         if pd.api.types.is_numeric_dtype(column.dtype):
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
-        doubtful_points = self.decimal == "," or (self.semicolons and not self.decimal)
-        if isinstance(column.dtype, pd.StringDtype) and not doubtful_points:
-            with suppress(pa.ArrowInvalid):
-                return _cast(column)
+        if column.dtype != "str":
+            return None
+        point_may_group = self.decimal == "," or (self.semicolons and not self.decimal)
+        if point_may_group and column.str.contains(".", regex=False).any():
+            return None
+        if self.decimal != "." and column.iloc[:_SAMPLE].str.fullmatch(_DECIMAL_COMMA).any():
+            column = column.str.replace(",", ".", regex=False)
+        with suppress(pa.ArrowInvalid):
+            return _cast(column)
+        with suppress(pa.ArrowInvalid):
+            return _cast(column.mask(column == "NA"))  # As R writes an empty cell.
         return None
 
     def _respell(self, texts: pd.Series, refuse: Callable[[pd.Series], None]) -> pd.Series:

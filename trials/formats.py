@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from choicegym.trials.decoding import decode_file
 from choicegym.trials.headers import column_names, find_header, name_key, tidy_name
@@ -41,25 +42,18 @@ def read_sheets(path: Path, wanted: Collection[str], settings: ReadSettings) -> 
 
 
 def _read_workbook(path: Path, wanted: Collection[str], chosen: str | None) -> list[Sheet]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
         size = path.stat().st_size
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 size = sum(member.file_size for member in archive.infolist())
         refuse_size(f"{path}, unpacked,", size, MAX_UNPACKED_BYTES)
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as workbook:
+        with CalamineWorkbook.from_path(path) as workbook:
             names = workbook.sheet_names
             if chosen not in (None, "*", *names):
                 raise TrialTableError(f"{path} has no sheet {chosen!r}, only {listing(names)}.")
             grids = {
-                name: [
-                    [identifier(cell) for cell in row]
-                    for row in workbook.get_sheet_by_name(name).to_python(
-                        skip_empty_area=False, preserve_errors=True
-                    )
-                ]
+                name: _cells(workbook.get_sheet_by_name(name, load_merged_cells=False))
                 for name in names
                 if chosen in (None, "*", name)
             }
@@ -83,6 +77,12 @@ def _read_workbook(path: Path, wanted: Collection[str], chosen: str | None) -> l
         )
         for name in tables
     ]
+
+
+def _cells(sheet: CalamineSheet) -> list[list[str]]:
+    """Every cell as text. An error such as #DIV/0! must not pass for an empty cell."""
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return [[c.value if isinstance(c, CellError) else identifier(c) for c in row] for row in rows]
 
 
 def _read_parquet(path: Path, wanted: Collection[str]) -> Sheet:

@@ -107,7 +107,8 @@ def _wins_and_losses(values: Floats, column: pd.Series, locate: Locate, steps: l
     if len(levels) == 2 and levels[0] <= 0 <= levels[1]:
         steps.append(f"{levels[0]:g} as -1 and {levels[1]:g} as +1")
         loss, win = float(levels[0]), float(levels[1])
-        return (values - loss) / (win - loss) * 2 - 1
+        coded: Floats = (values - loss) / (win - loss) * 2 - 1
+        return coded
     # A lone magnitude, such as -999, is more likely a code than a loss.
     if 0 not in levels and np.array_equal(levels, -levels[::-1]):
         steps.append(f"the sign of {_shown(levels)}")
