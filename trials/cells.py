@@ -15,12 +15,12 @@ from choicegym.trials.codes import factorize, look_up, recode
 from choicegym.trials.labels import EMPTY, MISSING_WORDS, encode, identifier, option_label
 from choicegym.trials.schema import Locate, refuse_rows
 
-_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
 # No grouping of thousands looks like these.
 _DECIMAL_COMMA = r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))"
 _CODE = r"0\d+|\d{16,}"
-_NO_NUMBER = [*MISSING_WORDS, "none", "undefined", ".", "-", "--", "[]"]
+_NO_NUMBER = [*MISSING_WORDS, "undefined", ".", "[]"]
 # "None" is a fair name for a condition, such as no drug.
 _NO_TEXT = list(MISSING_WORDS - {"None"})
 _SAMPLE = 200

@@ -125,14 +125,14 @@ def _fetch(name: str, folder: Path, url: str) -> list[Path]:
         for file in hashes:
             try:
                 store.fetch(file, downloader=downloader)
-            except ValueError as error:
-                raise ValueError(
-                    f"{url}{file} is not the published file: its hash differs. Nothing was kept."
-                ) from error
             except OSError as error:
                 raise OSError(
                     f"Could not download {url}{file} ({type(error).__name__}). To work without a "
                     f"network, put unchanged copies of {listing(hashes, 3)} from {url} in {folder}"
+                ) from error
+            except ValueError as error:
+                raise ValueError(
+                    f"{url}{file} is not the published file: its hash differs. Nothing was kept."
                 ) from error
             advance(1)
     return [folder / file for file in hashes]

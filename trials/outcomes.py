@@ -44,6 +44,12 @@ def read_outcomes(
         steps.append("their sign")
     automatic = not isinstance(settings.outcomes, str)
     if automatic and settings.task == "reversal":
+        if len(_levels(values)) == 1:
+            problem = (
+                "may stand for the other outcome, since only one is ever logged. Give its value "
+                'with outcomes={"": -1} (--outcome =-1), or use outcomes="as-given".'
+            )
+            refuse_rows(answered & np.isnan(values[0]), frame["outcome"], problem, numbers.locate)
         values = _wins_and_losses(values, frame["outcome"], numbers.locate, steps)
     if automatic and settings.task == "risk" and settings.outcome_unit is None:
         values = _risk_units(values, frame["outcome"], numbers.locate, steps)
@@ -73,7 +79,11 @@ def _values(
         coded = np.array([meanings.get(label, np.nan) for label in (*labels, "")])[cells]
         values = np.where(np.isnan(coded), values, coded)
         other &= np.isnan(coded)
-        steps += [f"{label} as {meanings[label]:g}" for label in labels if label in meanings]
+        steps += [
+            f"{label or 'empty'} as {meanings[label]:g}"
+            for label in (*labels, "")
+            if label in meanings
+        ]
     problem = (
         "is not a finite number. If it is a code, give its value with outcomes= "
         "(--outcome CODE=VALUE)."

@@ -62,6 +62,15 @@ def test_declared_outcome_codes(saved, outcome, coding):
     assert trials["outcome"].tolist() == [1, -1, -1, 1]
 
 
+@pytest.mark.parametrize("nothing", ["", "None"])
+def test_a_loss_logged_as_nothing_is_not_taken_for_no_feedback(saved, nothing):
+    path = saved(reversal(outcome=["reward", nothing, nothing, "reward"]))
+    with pytest.raises(ValueError, match="may stand for the other outcome"):
+        read_trials(path, task="reversal")
+    trials = read_trials(path, task="reversal", outcomes={"": -1})
+    assert trials["outcome"].tolist() == [1, -1, -1, 1]
+
+
 def test_a_rare_outcome_far_down_a_table_is_noticed():
     frame = pd.DataFrame({"participant": 1, "trial": range(2000), "choice": [1, 2] * 1000})
     with pytest.raises(ValueError, match="row 1999, column 'outcome': '9'"):
