@@ -9,7 +9,7 @@ import pyarrow as pa
 from choicegym.trials.schema import TrialTableError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-_PIECE_BYTES = 1 << 17
+_PIECE_BYTES = 1 << 16
 
 
 def decode_file(path: Path, encoding: str | None) -> str:

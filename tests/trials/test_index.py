@@ -52,6 +52,14 @@ def test_codes_stand_for_their_cells_however_the_column_is_stored(cells, run, re
     assert set(labels) == set(expected) - {""}
 
 
+@pytest.mark.parametrize("late", ["blue", "blu", "blue sky", "orange1", "orange12", "é", None])
+def test_a_label_first_seen_far_down_a_long_column_is_its_own(late):
+    column = pd.Series(["x", *["blue", "orange1", None] * 15_000, late], dtype="str")[1:]
+    column = column.mask(column.index == 2)
+    (codes,), labels = encode([column])
+    assert decode(codes, labels).equals(column.reset_index(drop=True))
+
+
 @pytest.mark.parametrize("participants", [126, 127, 128, 129, 300])
 def test_many_participants_keep_their_own_codes(participants):
     frame = study(participants=participants, trials=2).sample(frac=1, random_state=0)
