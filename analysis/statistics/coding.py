@@ -28,9 +28,9 @@ def code_factor(column: pd.Series, coding: Coding = "sum") -> dict[str, Floats]:
     has = {level: (column == level).to_numpy(dtype=float) for level in levels}
     if coding == "sum" and len(levels) > 2:
         last = has.pop(levels[-1])
-        return {f"{column.name}[{level} - mean]": rows - last for level, rows in has.items()}
+        return {f"{column.name}[{level}-mean]": rows - last for level, rows in has.items()}
     shift = 0.5 if coding == "sum" else 0.0
-    return {f"{column.name}[{level} - {levels[0]}]": has[level] - shift for level in levels[1:]}
+    return {f"{column.name}[{level}-{levels[0]}]": has[level] - shift for level in levels[1:]}
 
 
 def design_matrix(
