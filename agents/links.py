@@ -1,6 +1,7 @@
 """Links between a parameter's natural scale and the real line, where populations are normal."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,10 @@ class Link:
             raise ValueError(f"A link needs finite low < high, not {self.low} and {self.high}.")
         if not self.bounded and (self.low, self.high) != (0, 1):
             raise ValueError(f"The {self.kind} link takes no bounds. Use 'logit' with bounds.")
+
+    def __str__(self) -> str:
+        plain = (self.low, self.high) == (0, 1)
+        return self.kind if plain else f"{self.kind}({self.low:.15g}, {self.high:.15g})"
 
     @property
     def bounded(self) -> bool:
@@ -65,5 +70,9 @@ class Link:
         return np.asarray(scale * np.sinh(np.arcsinh(3 * logit / (LINEAR * scale)) / 3))
 
 
-def as_link(link: "Link | str") -> Link:
-    return link if isinstance(link, Link) else Link(link)
+def as_link(link: Link | str) -> Link:
+    """A link, or its text: "log", "logit", "logit(0, 10)"."""
+    if isinstance(link, Link):
+        return link
+    bounded = re.fullmatch(r"(\w+)\((.+),(.+)\)", link)
+    return Link(bounded[1], float(bounded[2]), float(bounded[3])) if bounded else Link(link)

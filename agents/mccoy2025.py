@@ -48,9 +48,7 @@ def softmax_with_indecision(p: Values, first: Option, second: Option) -> float:
 
 SIGNED = ["signed_outcomes"]
 
-RP = Model(
-    "rp", [*BOTH_RATES, "inverse_temperature"], VALUE, softmax, learn_rp, needs=["wins_and_losses"]
-)
+RP = Model("rp", [*BOTH_RATES, "inverse_temperature"], VALUE, softmax, learn_rp)
 EWA = Model(
     "ewa",
     ["payoff_decay", "experience_decay", "inverse_temperature"],

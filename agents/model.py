@@ -83,6 +83,11 @@ class Model:
         if complete and (missing := [name for name in self.parameter_names if name not in names]):
             raise ValueError(f"{self.name} needs a value for {', '.join(missing)}.")
 
+    def check_options(self, count: int) -> None:
+        """Refuse a block with more options than the rule is for."""
+        if "two_options" in self.needs and count > 2:
+            raise ValueError(f"{self.name} is for two options a block, but there are {count}.")
+
     def start(self, p: Values) -> dict[str, Any]:
         """An option's state at the start of a block."""
         return {

@@ -1,3 +1,11 @@
-"""Human learning tasks as Gymnasium environments, agents, and fast hierarchical fits."""
+"""Human learning tasks as Gymnasium environments, agents, and fast hierarchical fits.
+
+Importing this package registers the environments. Every other name loads when it is first used,
+from the module that `__init__.pyi` gives for it.
+"""
+
+import lazy_loader
 
 import choicegym.envs  # noqa: F401
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

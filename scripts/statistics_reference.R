@@ -1,8 +1,8 @@
-# Records what R gives on the public data sets, for the tests of choicegym.analysis.statistics.
+# Records what R gives on the public data sets, for the tests of choicegym.analysis.stats.
 #
-#   Rscript scripts/statistics_reference.R ../shared/data tests/analysis/statistics/r_reference.json
+#   Rscript scripts/statistics_reference.R ../shared/data tests/analysis/stats/r_reference.json
 #
-# The tests rebuild the same tables in pandas (tests/analysis/statistics/conftest.py).
+# The tests rebuild the same tables in pandas (tests/analysis/stats/conftest.py).
 
 packages <- c("afex", "emmeans", "lme4", "BayesFactor", "bayestestR", "pwr", "jsonlite")
 for (name in packages) suppressPackageStartupMessages(library(name, character.only = TRUE))

@@ -1,1 +1,5 @@
 """The trial table: its schema, reading it, and public data sets."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["datasets"])

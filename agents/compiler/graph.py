@@ -48,7 +48,10 @@ class Graph:
             operation in ("*", "/") and (b == self.one or a == self.zero)
         ):
             return a
-        if (operation, a) in (("+", self.zero), ("*", self.one)) or (operation, b) == ("*", self.zero):
+        if (operation, a) in (("+", self.zero), ("*", self.one)) or (operation, b) == (
+            "*",
+            self.zero,
+        ):
             return b
         if operation == "select" and operands[1] == b:
             return b

@@ -149,7 +149,9 @@ def _exp(builder: Any, x: Any) -> Any:
     for part in (_LN2_HIGH, _LN2_LOW):
         x = _subtract(builder, x, _multiply(builder, power, _all(part)))
     scale = builder.bitcast(builder.shl(builder.bitcast(shifted, _INTEGERS), _all(52)), _FLOATS)
-    return _multiply(builder, _polynomial(builder, x, [1 / math.factorial(n) for n in range(12)]), scale)
+    return _multiply(
+        builder, _polynomial(builder, x, [1 / math.factorial(n) for n in range(12)]), scale
+    )
 
 
 def _log(builder: Any, x: Any) -> Any:
@@ -204,8 +206,10 @@ def as_lanes(typing: Any, array: Any) -> Any:
 @intrinsic
 def at(typing: Any, address: Any) -> Any:
     """An integer address as a pointer, for `numba.carray`."""
-    return types.voidptr(types.int64), lambda context, builder, signature, arguments: (
-        builder.inttoptr(arguments[0], cgutils.voidptr_t)
+    return types.voidptr(
+        types.int64
+    ), lambda context, builder, signature, arguments: builder.inttoptr(
+        arguments[0], cgutils.voidptr_t
     )
 
 

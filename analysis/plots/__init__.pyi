@@ -1,0 +1,11 @@
+from .behaviour import conditions as conditions
+from .behaviour import curves as curves
+from .behaviour import scatter as scatter
+from .behaviour import simple_slopes as simple_slopes
+from .draws import contrast as contrast
+from .draws import posteriors as posteriors
+from .draws import traces as traces
+from .fits import comparison as comparison
+from .fits import individuals as individuals
+from .fits import intervals as intervals
+from .fits import predictive_checks as predictive_checks

@@ -1,0 +1,35 @@
+"""The `choicegym` command. Each command imports what it needs only when it runs."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from choicegym.commands.read import read
+
+app = typer.Typer(
+    help="Simulate, fit and benchmark learners on two human learning tasks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (read,):
+    app.command()(command)
+
+
+@app.callback()
+def _start() -> None:
+    warnings.showwarning = _show_warning
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    typer.echo(f"Warning: {message}", err=True)
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,45 @@
+"""What an estimator finds for one problem."""
+
+from dataclasses import dataclass, field
+
+from choicegym.fitting.problem import Population
+from choicegym.fitting.sites import Sites
+from choicegym.support.arrays import Bools, Floats, Ints
+
+POPULATION_DRAWS = 4000
+
+
+@dataclass
+class Estimate:
+    effects: Floats
+    """[unit, effect]: modes, or posterior means."""
+    covariance: Floats | None = None
+    """[unit, effect, effect], where individuals are summarised by a normal distribution."""
+    draws: Floats | None = None
+    """[unit, draw, effect], where they are summarised by draws."""
+    population: Population | None = None
+    """The point estimate, where there is one."""
+    population_draws: Population | None = None
+    """With leading axes [chain, draw]."""
+    coefficient_errors: Floats | None = None
+    degrees_of_freedom: Floats | None = None
+    log_evidence: Floats | None = None
+    log_evidence_error: Floats | None = None
+    flags: dict[str, Bools] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    """Why the result should not be trusted. Empty if it converged."""
+    iterations: int = 0
+    sampler: dict[str, Floats] = field(default_factory=dict)
+    """[chain, draw] statistics of MCMC."""
+    sites: tuple[Sites, Sites] | None = None
+    """MCMC's stand-ins for the likelihoods, which leave-one-out uses as proposals."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """An estimate, and where its blocks, units and effects are in the whole design."""
+
+    blocks: Ints
+    participants: Ints
+    effect_numbers: Ints
+    estimate: Estimate

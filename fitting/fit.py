@@ -1,0 +1,202 @@
+"""`cg.fit`: from a trial table and a model to a `Fit`."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.agents.catalogue import get_model
+from choicegym.agents.compiler.kernels import Kernels
+from choicegym.agents.links import Link
+from choicegym.agents.model import Model
+from choicegym.fitting.choices import encode_choices
+from choicegym.fitting.design import Design
+from choicegym.fitting.em import fit_em
+from choicegym.fitting.estimate import Estimate, Part
+from choicegym.fitting.individual import fit_individuals
+from choicegym.fitting.individuals_table import Rows, individual_tables
+from choicegym.fitting.likelihood import total_by_participant
+from choicegym.fitting.needs import check_fittable
+from choicegym.fitting.participants_table import participants_table
+from choicegym.fitting.population_table import population_tables
+from choicegym.fitting.priors import FullPrior, Priors, resolve
+from choicegym.fitting.problem import Problem, independent_problems
+from choicegym.fitting.result import ConvergenceWarning, Fit, Record
+from choicegym.fitting.settings import By, Correlated, Formulas, Structure, Ties, read_structure
+from choicegym.support.progress import progress
+from choicegym.support.threads import limited_threads
+from choicegym.trials.index import index_trials
+from choicegym.trials.participants import join_participants
+
+METHODS = ("em", "laplace-em", "mcmc", "map", "mle")
+
+
+def fit(
+    trials: pd.DataFrame,
+    model: Model | str,
+    method: str = "em",
+    *,
+    by: By | None = None,
+    formula: Formulas | None = None,
+    random: Formulas | None = None,
+    correlated: Correlated = False,
+    participants: Any = None,
+    fixed: Mapping[str, float] | None = None,
+    tie: Ties | None = None,
+    links: Mapping[str, Link | str] | None = None,
+    priors: Priors | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    warmup: int | None = None,
+    extend: bool | None = None,
+    name: str | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+) -> Fit:
+    """Fit a model to every participant's choices.
+
+    method: "em", "laplace-em" or "mcmc" for a hierarchy; "map" or "mle" for each participant alone.
+    by: columns whose levels get separate parameters and populations, such as "domain". A mapping
+        gives them for each parameter.
+    formula: conditions, groups and traits that shift the population, such as "~ noise * anxiety";
+        one for all parameters, or a mapping.
+    random: the within-participant terms that have random slopes, such as "~ 1". By default, all.
+    correlated: True correlates each parameter's levels and slopes; "all", everything.
+    participants: a table (or file) of groups and traits to join to the trials.
+    fixed: parameters held at natural-scale values.
+    tie: parameters that are one, as ["learning_rate_pos", "learning_rate_neg"]; or a mapping from
+        a level of `by` to such a list.
+    links: other links, such as {"inverse_temperature": "identity"}.
+    priors: for "mcmc" and "map", a `Prior` for any parameter; or "hbayesdm", which sets links too.
+    chains, draws, warmup: for "mcmc"; by default 4 chains of 1,000 draws after 300.
+    extend: False stops "mcmc" from sampling further, or again, where it falls short.
+    seed: None draws a fresh one, which the fit records.
+    workers: the most threads to use. The result does not depend on it.
+    """
+    model = get_model(model)
+    asked = {"chains": chains, "draws": draws, "warmup": warmup, "extend": extend}
+    sampling: dict[str, Any] = {key: value for key, value in asked.items() if value is not None}
+    structure = read_structure(model, by, formula, random, fixed, tie, correlated)
+    _check_method(method, structure, priors, sampling)
+    parameters, full_priors = resolve(model, priors, links)
+    if participants is not None:
+        trials = join_participants(trials, participants)
+    # A shallow copy is enough to keep the caller's later edits out of the fit.
+    index = index_trials(trials.copy(deep=False) if isinstance(trials, pd.DataFrame) else trials)
+    design = Design(index, parameters, structure)
+    check_fittable(model, index, design.split_columns)
+    choices, kernels = encode_choices(index), Kernels(model)
+    name = name or f"{model.name} {structure.describe([p.name for p in design.free])}".strip()
+    seed = int(np.random.default_rng().integers(2**32) if seed is None else seed)
+
+    with limited_threads(workers):
+        problems = independent_problems(design, choices, kernels)
+        _check_sizes(method, problems)
+        rng, diagnostics = np.random.default_rng(seed), pd.DataFrame()
+        if method == "mcmc" and design.effects:
+            from choicegym.fitting.mcmc import Sampling, fit_mcmc
+
+            estimates, diagnostics = fit_mcmc(
+                name, problems, full_priors, Sampling(**sampling), rng
+            )
+            sampling = asdict(Sampling(**sampling))
+        else:
+            with progress(f"Fitting {name}") as advance:
+                estimates = [
+                    _estimate(method, problem, full_priors, stream, advance)
+                    for problem, stream in zip(problems, rng.spawn(len(problems)), strict=True)
+                ]
+        parts = [
+            Part(problem.blocks, problem.participants, problem.effect_numbers, estimate)
+            for problem, estimate in zip(problems, estimates, strict=True)
+        ]
+        rows = Rows(design)
+        individuals, intervals = individual_tables(rows, parts)
+        scores = total_by_participant(choices, kernels, individuals.to_numpy()[rows.of_block])
+
+    estimated = np.zeros(len(index.participants))
+    for problem in problems:
+        estimated[problem.participants] += problem.informed.sum(axis=1)
+    population, effects, correlations = population_tables(design, parts)
+    record = Record(
+        name=name,
+        model=model.name,
+        rule=kernels.fingerprint,
+        method=method,
+        seed=seed,
+        data_hash=index.fingerprint(),
+        parameters=[asdict(parameter) | {"link": str(parameter.link)} for parameter in parameters],
+        structure=asdict(structure),
+        priors={n: asdict(p) for n, p in full_priors.items() if method in ("mcmc", "map")},
+        sampling=sampling,
+        hyperparameters=sum(len(p.coefficients) + int(p.free_entries.sum()) for p in problems),
+        problems=[problem for estimate in estimates for problem in estimate.problems],
+    )
+    result = Fit(
+        record=record,
+        trials=index.frame,
+        individuals=individuals,
+        individual_intervals=intervals,
+        participants=participants_table(choices, parts, scores, estimated),
+        population=population,
+        effects=effects,
+        correlations=correlations,
+        diagnostics=diagnostics,
+        parts=parts,
+        given_model=model,
+    )
+    vars(result)["design"] = design
+    if not result.converged:
+        message = f"{name} did not converge. {' '.join(result.problems)}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def _estimate(
+    method: str,
+    problem: Problem,
+    priors: Mapping[str, FullPrior],
+    rng: np.random.Generator,
+    advance: Callable[[int], None],
+) -> Estimate:
+    if problem.size == 0:
+        estimate = Estimate(np.empty((len(problem.units), 0)))
+        if method not in ("mle", "map"):
+            estimate.log_evidence = problem.at(estimate.effects)
+            estimate.log_evidence_error = np.zeros(len(problem.units))
+        return estimate
+    if method in ("mle", "map"):
+        return fit_individuals(problem, priors if method == "map" else None, rng, advance)
+    return fit_em(problem, rng, advance, sampled=method == "em")
+
+
+def _check_method(
+    method: str, structure: Structure, priors: Priors | None, sampling: Mapping[str, Any]
+) -> None:
+    if method not in METHODS:
+        raise ValueError(f"Unknown method {method!r}. The methods are {', '.join(METHODS)}.")
+    if sampling and method != "mcmc":
+        raise ValueError(f"{', '.join(sampling)} is for method='mcmc', not {method!r}.")
+    if method in ("mle", "map") and (structure.formula or structure.correlated):
+        raise ValueError(
+            f"{method!r} fits each participant alone, so it has no population for formula= or "
+            "correlated= to describe. Use 'em' or 'mcmc'."
+        )
+    if isinstance(priors, Mapping) and priors and method not in ("mcmc", "map"):
+        raise ValueError(f"{method!r} uses no priors. They are for 'mcmc' and 'map'.")
+
+
+def _check_sizes(method: str, problems: Sequence[Problem]) -> None:
+    for problem in problems:
+        if not problem.scored.any():
+            where = f" for {problem.effects[0].name}" if problem.effects else ""
+            raise ValueError(f"There are no free choices to fit{where}: all are missed or forced.")
+        people = problem.informed[problem.scored > 0].sum(axis=0)
+        if method.endswith("em") and (people < 2).any():
+            raise ValueError(
+                f"{method!r} estimates a population, which takes at least 2 participants, and "
+                f"{problem.effects[people.argmin()].label} has {people.min()}. Use method='map'."
+            )

@@ -1,0 +1,231 @@
+"""Compiled loops around a model's kernel. They are the same for every model, so compile once."""
+
+# mypy: disable-error-code="untyped-decorator, misc"
+
+from typing import NamedTuple
+
+import numpy as np
+
+from choicegym.agents.compiler.lanes import (
+    WIDTH,
+    Lanes,
+    as_lanes,
+    call,
+    compiled,
+    exp,
+    lanes,
+    log,
+    select,
+    total,
+    workspace,
+)
+from choicegym.agents.links import CUBIC, KINDS, LINEAR
+from choicegym.support.arrays import Floats, Ints
+
+IDENTITY, LOG, LOGIT = (KINDS.index(kind) for kind in ("identity", "log", "logit"))
+QUANTILE_BITS = 15
+
+
+class Data(NamedTuple):
+    """A unit is one participant's blocks. `links` has a row of kind, low and high a parameter."""
+
+    kernel: int
+    fields: int
+    slots: int
+    chosen: Ints
+    other: Ints
+    outcome: Floats
+    unit_starts: Ints
+    block_spans: Ints
+    loadings: Floats
+    offsets: Floats
+    links: Floats
+
+
+@compiled
+def natural(kind: float, low: float, high: float, x: Lanes) -> tuple[Lanes, Lanes]:
+    """`Link.to_natural` on lanes, and its slope."""
+    if kind == IDENTITY:
+        return x, lanes(1.0)
+    if kind == LOG:
+        value = exp(x)
+        return value, value
+    slope = lanes(high - low)
+    if kind != LOGIT:
+        slope *= 3 * CUBIC * x * x + LINEAR
+        x = x * (CUBIC * x * x + LINEAR)
+    share = 1.0 / (1.0 + exp(0.0 - x))
+    return low + (high - low) * share, slope * share * (1.0 - share)
+
+
+@compiled
+def _score(data: Data, unit: int, effects: Lanes, totals: Lanes, room: Floats) -> None:
+    """Add a unit's log-likelihood at `effects` [group, effect] to `totals` [group]."""
+    groups, count = len(totals), len(data.links)
+    values = as_lanes(room)
+    state = room[groups * count :]
+    for block in range(data.unit_starts[unit], data.unit_starts[unit + 1]):
+        for parameter in range(count):
+            kind, low, high = (
+                data.links[parameter, 0],
+                data.links[parameter, 1],
+                data.links[parameter, 2],
+            )
+            for group in range(groups):
+                x = lanes(data.offsets[block, parameter])
+                for effect in range(effects.shape[1]):
+                    if data.loadings[block, parameter, effect] != 0.0:
+                        x += data.loadings[block, parameter, effect] * effects[group, effect]
+                values[group * count + parameter] = natural(kind, low, high, x)[0]
+        start, end = data.block_spans[block, 0], data.block_spans[block, 1]
+        call(
+            data.kernel,
+            (
+                end - start,
+                data.chosen[start:],
+                data.other[start:],
+                data.outcome[start:],
+                data.slots,
+                groups,
+                values,
+                state,
+                totals,
+            ),
+        )
+
+
+@compiled
+def log_likelihoods(
+    data: Data, units: Ints, origins: Floats, axes: Floats, points: Floats, results: Floats
+) -> None:
+    """For each row, the log-likelihood at `origins[row] + axes[row] @ point`, for each point.
+
+    `points` is [row or 1, group, axis, WIDTH], and `results` [row, group, WIDTH].
+    """
+    groups, size = points.shape[1], origins.shape[1]
+    effects = as_lanes(workspace(groups * size).reshape((groups, size, WIDTH)))
+    room = workspace(groups * len(data.links) + (data.slots + 1) * data.fields)
+    given, totals = as_lanes(points), as_lanes(results)
+    for row in range(len(units)):
+        for group in range(groups):
+            totals[row, group] = lanes(0.0)
+            for effect in range(size):
+                x = lanes(origins[row, effect])
+                for axis in range(axes.shape[2]):
+                    x += axes[row, effect, axis] * given[row % len(given), group, axis]
+                effects[group, effect] = x
+        _score(data, units[row], effects, totals[row], room)
+
+
+@compiled
+def importance_sample(
+    data: Data,
+    units: Ints,
+    origins: Floats,
+    factors: Floats,
+    means: Floats,
+    roots: Floats,
+    component_of: Ints,
+    lattice: Ints,
+    quantiles: Floats,
+    shifts: Ints,
+    evidence: Floats,
+    moments: Floats,
+    kept: Floats,
+) -> None:
+    """Integrate each row's likelihood at `origins[row] + factors[row] @ v` over v ~ Normal(0, I).
+
+    The proposal is a mixture of normals, `means` and lower-triangular `roots` [row, component].
+    Each group of lanes draws from `component_of[group]`, at the `lattice` points moved by
+    `shifts[row, replicate]`. Out come each replicate's log `evidence`; the posterior `moments` of
+    (v, 1), whose corner is replaced by the effective sample size; and `kept` resampled draws of v.
+    """
+    groups, size = len(component_of), origins.shape[1]
+    components, replicates = means.shape[1], shifts.shape[1]
+    draw_floats = workspace(replicates * groups * size).reshape((replicates * groups, size, WIDTH))
+    weight_floats = workspace(replicates * groups)
+    draws, weights = as_lanes(draw_floats), as_lanes(weight_floats)
+    effects = as_lanes(workspace(groups * size).reshape((groups, size, WIDTH)))
+    normal_floats = workspace(size)
+    normals = as_lanes(normal_floats)
+    room = workspace(groups * len(data.links) + (data.slots + 1) * data.fields)
+    heights, inverses = np.empty(components), np.empty((components, size))
+    turn = 2 * len(quantiles) - 1
+
+    for row in range(len(units)):
+        for c in range(components):
+            heights[c] = 0.0
+            for group in range(groups):
+                heights[c] += (component_of[group] == c) / groups
+            for i in range(size):
+                inverses[c, i] = 1.0 / roots[row, c, i, i]
+                heights[c] *= inverses[c, i]
+
+        for replicate in range(replicates):
+            first = replicate * groups
+            for group in range(groups):
+                here, c = first + group, component_of[group]
+                for i in range(size):
+                    for lane in range(WIDTH):
+                        # Folding the shifted lattice at its middle makes it exact for more functions.
+                        place = (lattice[group, i, lane] + shifts[row, replicate, i]) & turn
+                        normal_floats[i, lane] = quantiles[np.uint64(min(place, turn - place))]
+                length = lanes(0.0)
+                for i in range(size):
+                    v, x = lanes(means[row, c, i]), lanes(origins[row, i])
+                    for j in range(i + 1):
+                        v += roots[row, c, i, j] * normals[j]
+                    draws[here, i] = v
+                    for j in range(i + 1):
+                        x += factors[row, i, j] * draws[here, j]
+                    effects[group, i] = x
+                    length += v * v
+                density = lanes(0.0)
+                for c in range(components):
+                    distance = lanes(0.0)
+                    for i in range(size):
+                        z = draws[here, i] - means[row, c, i]
+                        for j in range(i):
+                            z -= roots[row, c, i, j] * normals[j]
+                        z *= inverses[c, i]
+                        normals[i] = z
+                        distance += z * z
+                    density += heights[c] * exp(-0.5 * distance)
+                weights[here] = -0.5 * length - log(density)
+            _score(data, units[row], effects, weights[first : first + groups], room)
+
+        highest = -np.inf
+        for here in range(len(weights)):
+            for lane in range(WIDTH):
+                if weight_floats[here, lane] > highest:
+                    highest = weight_floats[here, lane]
+        overall, squares = 0.0, lanes(0.0)
+        for replicate in range(replicates):
+            mass = lanes(0.0)
+            for here in range(replicate * groups, (replicate + 1) * groups):
+                # A rule that gives no number at some parameters cannot have made the choices there.
+                weight = select(weights[here] > -np.inf, exp(weights[here] - highest), 0.0)
+                weights[here] = weight
+                mass += weight
+                squares += weight * weight
+            evidence[row, replicate] = highest + np.log(total(mass) / (groups * WIDTH))
+            overall += total(mass)
+
+        for i in range(size):
+            for j in range(-1, i + 1):
+                mass = lanes(0.0)
+                for here in range(len(weights)):
+                    mass += (
+                        weights[here] * draws[here, i] * (draws[here, j] if j >= 0 else lanes(1.0))
+                    )
+                moments[row, i, j] = moments[row, j, i] = total(mass) / overall
+        moments[row, size, size] = overall * overall / total(squares)
+
+        taken, reached = 0, 0.0
+        for here in range(len(weights) if kept.shape[1] else 0):
+            for lane in range(WIDTH):
+                reached += weight_floats[here, lane] * kept.shape[1] / overall
+                while taken < kept.shape[1] and taken + 0.5 < reached:
+                    for i in range(size):
+                        kept[row, taken, i] = draw_floats[here, i, lane]
+                    taken += 1

@@ -1,0 +1,146 @@
+"""Populations that simulated participants are drawn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.agents.conditions import by_parameter, find_column
+from choicegym.agents.links import Link, as_link
+from choicegym.agents.model import Model
+from choicegym.agents.parameters import Parameter
+from choicegym.envs.schedules import Blocks
+from choicegym.fitting.design import ALL_LEVELS
+from choicegym.support.arrays import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normal:
+    """A parameter that is normal on its link scale, with SD `sigma` there.
+
+    Give its centre as `median` (natural scale) or `mu` (link scale). What is left out keeps the
+    parameter's default.
+    """
+
+    median: float | None = None
+    mu: float | None = None
+    sigma: float | None = None
+    link: Link | str | None = None
+
+    def values(self, parameter: Parameter, standard: Floats) -> Floats:
+        """The natural values at these standard normal scores."""
+        linked = parameter.with_link(as_link(self.link or parameter.link))
+        if self.median is not None and self.mu is not None:
+            raise ValueError(f"Give {parameter.name}'s median or its mu, not both.")
+        mu = linked.centre if self.mu is None else self.mu
+        mu = mu if self.median is None else float(linked.link.to_linked(self.median))
+        sigma = linked.spread / 2 if self.sigma is None else self.sigma
+        if not (np.isfinite(mu) and 0 <= sigma < np.inf):
+            raise ValueError(
+                f"{parameter.name} needs a median inside {linked.link.range} and a sigma of 0 or "
+                f"more, not {self}."
+            )
+        return linked.link.to_natural(mu + sigma * standard)
+
+
+def read_population(model: Model, population: Any) -> dict[str, Any]:
+    """By parameter, a `Normal` or one for each level, from any form that `simulate` takes."""
+    if population is None:
+        return {}
+    if hasattr(population, "record"):
+        structure = population.record.structure
+        if structure["formula"] or structure["correlated"]:
+            raise ValueError(
+                f"{population.name} has a formula or correlations, which a population of "
+                "independent normals would lose. Pass parameters=fit.individuals instead."
+            )
+        return read_population(model, population.population) | structure["fixed"]
+    if isinstance(population, pd.DataFrame):
+        population = _from_table(population)
+    if not isinstance(population, Mapping):
+        raise ValueError(f"A population is a mapping, a fit or its table, not {population!r}.")
+    return {name: _normals(value) for name, value in by_parameter(model, population).items()}
+
+
+def _normals(value: Any) -> Any:
+    if isinstance(value, Mapping) and not set(value) <= set(Normal.__dataclass_fields__):
+        return {level: _normals(inner) for level, inner in value.items()}
+    if isinstance(value, Mapping):
+        return Normal(**value)
+    if isinstance(value, tuple | list):
+        mu, sigma = value
+        return Normal(mu=mu, sigma=sigma)
+    return value
+
+
+def _from_table(table: pd.DataFrame) -> dict[str, Any]:
+    table = table.set_index("parameter") if "parameter" in table.columns else table
+    population: dict[str, Any] = {}
+    for key, row in table.iterrows():
+        name, *levels = key if isinstance(key, tuple) else (key,)
+        normal = Normal(mu=row["mu"], sigma=row["sigma"], link=row.get("link"))
+        split = [
+            (c, at) for c, at in zip(table.index.names[1:], levels, strict=True) if at != ALL_LEVELS
+        ]
+        if len(split) > 1:
+            raise ValueError(f"{name}'s population is split by several columns. Split it by one.")
+        if split:
+            column, level = split[0]
+            population.setdefault(str(name), {}).setdefault(column, {})[level] = normal
+        else:
+            population[str(name)] = normal
+    return population
+
+
+def draw_parameters(
+    model: Model,
+    given: Mapping[str, Any],
+    blocks: Blocks,
+    participants: pd.Index,
+    correlation: float,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """By participant, and by any conditions that the parameters differ in.
+
+    `given` holds numbers, `Normal`s, or either by condition. `correlation` is between a
+    participant's standing in one condition and in another.
+    """
+    count, kinds = len(participants), len(blocks["block"])
+    values = np.empty((count, kinds, len(model.parameters)))
+    columns: list[str] = []
+    # A stream for each parameter, so that changing one leaves the others as they were.
+    for place, (parameter, stream) in enumerate(
+        zip(model.parameters, rng.spawn(values.shape[2]), strict=True)
+    ):
+        value, standing = given.get(parameter.name, Normal()), stream.standard_normal(count)
+        if not isinstance(value, Mapping):
+            values[:, :, place] = _values(parameter, value, standing)[:, None]
+            continue
+        column, levels = find_column(parameter.name, value, blocks)
+        columns += [column] * (column not in columns)
+        for level in dict.fromkeys(blocks[column]):
+            own = np.sqrt(1 - correlation) * stream.standard_normal(count)
+            drawn = _values(parameter, levels[level], np.sqrt(correlation) * standing + own)
+            values[:, np.array(blocks[column]) == level, place] = drawn[:, None]
+    if not columns:
+        return pd.DataFrame(values[:, 0], index=participants, columns=list(model.parameter_names))
+    cells = pd.DataFrame({column: blocks[column] for column in columns}).drop_duplicates()
+    repeated = [pd.Index(np.tile(cells[c], count), name=c, dtype="str") for c in columns]
+    return pd.DataFrame(
+        values[:, cells.index].reshape(count * len(cells), -1),
+        index=pd.MultiIndex.from_arrays([participants.repeat(len(cells)), *repeated]),
+        columns=list(model.parameter_names),
+    )
+
+
+def _values(parameter: Parameter, value: Any, standard: Floats) -> Floats:
+    if isinstance(value, Normal):
+        return value.values(parameter, standard)
+    parameter.check(value)
+    if np.shape(value) not in ((), standard.shape):
+        raise ValueError(
+            f"{parameter.name} has {len(value)} values for {len(standard)} participants."
+        )
+    return np.broadcast_to(np.asarray(value, dtype=float), standard.shape)
