@@ -27,6 +27,7 @@ from .fitting.storage import load_fit as load_fit
 from .studies.populations import Normal as Normal
 from .studies.simulate import Cohort as Cohort
 from .studies.simulate import simulate as simulate
+from .studies.streaming import simulate_to_parquet as simulate_to_parquet
 from .trials import datasets as datasets
 from .trials.exclusions import apply_exclusions as apply_exclusions
 from .trials.exclusions import find_exclusions as find_exclusions
