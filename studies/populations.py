@@ -1,7 +1,9 @@
 """Populations that simulated participants are drawn from."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -45,10 +47,42 @@ class Normal:
         return linked.link.to_natural(mu + sigma * standard)
 
 
+class Levels(dict[str, Normal]):
+    """A `Normal` for each condition, with the correlation to use unless the caller gives one."""
+
+    def __init__(self, normals: Mapping[str, Normal], correlation: float) -> None:
+        super().__init__(normals)
+        self.correlation = correlation
+
+
+def calibrated(name: str) -> dict[str, Any]:
+    """A paper's task, model and population, as scripts/calibrate_populations.py wrote them."""
+    text = (resources.files("choicegym.studies") / "calibrated.json").read_text("utf-8")
+    entries: dict[str, dict[str, Any]] = json.loads(text)
+    if (key := name.strip().lower()) not in entries:
+        raise ValueError(f"The named populations are {' and '.join(entries)}, not {name!r}.")
+    return entries[key]
+
+
+def as_population(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: Levels(_normals(levels), entry["correlation"])
+        for name, levels in entry["parameters"].items()
+    }
+
+
 def read_population(model: Model, population: Any) -> dict[str, Any]:
     """By parameter, a `Normal` or one for each level, from any form that `simulate` takes."""
     if population is None:
         return {}
+    if isinstance(population, str):
+        entry = calibrated(population)
+        if model.name.partition("+")[0] != entry["model"]:
+            raise ValueError(
+                f"The population {population!r} is calibrated for {entry['model']}, not for "
+                f"{model.name}. Fit {model.name} to a cohort of it, and pass that fit."
+            )
+        return as_population(entry)
     if hasattr(population, "record"):
         structure = population.record.structure
         if structure["formula"] or structure["correlated"]:
@@ -60,11 +94,15 @@ def read_population(model: Model, population: Any) -> dict[str, Any]:
     if isinstance(population, pd.DataFrame):
         population = _from_table(population)
     if not isinstance(population, Mapping):
-        raise ValueError(f"A population is a mapping, a fit or its table, not {population!r}.")
+        raise ValueError(
+            f"A population is a name, a mapping, a fit or its table, not {population!r}."
+        )
     return {name: _normals(value) for name, value in by_parameter(model, population).items()}
 
 
 def _normals(value: Any) -> Any:
+    if isinstance(value, Levels):
+        return value
     if isinstance(value, Mapping) and not set(value) <= set(Normal.__dataclass_fields__):
         return {level: _normals(inner) for level, inner in value.items()}
     if isinstance(value, Mapping):
@@ -120,9 +158,10 @@ def draw_parameters(
             continue
         column, levels = find_column(parameter.name, value, blocks)
         columns += [column] * (column not in columns)
+        shared = correlation or (value.correlation if isinstance(value, Levels) else 0.0)
         for level in dict.fromkeys(blocks[column]):
-            own = np.sqrt(1 - correlation) * stream.standard_normal(count)
-            drawn = _values(parameter, levels[level], np.sqrt(correlation) * standing + own)
+            own = np.sqrt(1 - shared) * stream.standard_normal(count)
+            drawn = _values(parameter, levels[level], np.sqrt(shared) * standing + own)
             values[:, np.array(blocks[column]) == level, place] = drawn[:, None]
     if not columns:
         return pd.DataFrame(values[:, 0], index=participants, columns=list(model.parameter_names))
