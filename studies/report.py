@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import metadata, resources
 from pathlib import Path
@@ -44,6 +45,11 @@ class _Table:
     caption: str
     frame: pd.DataFrame
     max_rows: int
+    hidden: tuple[str, ...] = ()
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        return self.frame.drop(columns=list(self.hidden), errors="ignore")
 
 
 @dataclass(frozen=True)
@@ -100,16 +106,27 @@ class Report:
         self._add(_Text("warning", text))
 
     def table(
-        self, name: str, table: pd.DataFrame, caption: str, *, max_rows: int = MAX_ROWS
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        *,
+        max_rows: int = MAX_ROWS,
+        hidden: Sequence[str] = (),
     ) -> None:
-        """Add a table, cut to `max_rows` in the page and whole in tables/NAME.csv."""
-        name = _file_name(name, list(self._tables))
-        self._tables[name] = _Table(name, caption, as_columns(table), max_rows)
+        """Add a table, whole in tables/NAME.csv. The page cuts rows, and `hidden` columns."""
+        name = file_name(name, list(self._tables))
+        self._tables[name] = _Table(name, caption, as_columns(table), max_rows, tuple(hidden))
         self._add(self._tables[name])
+
+    def attach(self, name: str, table: pd.DataFrame) -> None:
+        """Save a table as tables/NAME.csv without showing it, such as the numbers of a figure."""
+        name = file_name(name, list(self._tables))
+        self._tables[name] = _Table(name, "", as_columns(table), 0)
 
     def figure(self, name: str, figure: "Figure", caption: str) -> None:
         """Add a figure, also saved as figures/NAME.svg."""
-        name = _file_name(name, list(self._figures))
+        name = file_name(name, list(self._figures))
         self._figures[name] = _Figure(name, caption, figure)
         self._add(self._figures[name])
 
@@ -171,7 +188,7 @@ class Report:
                 for number, section in enumerate(self._sections)
                 if number and any(part.kind == "warning" for part in section.parts)
             ],
-            tables={name: display(t.frame, t.max_rows) for name, t in self._tables.items()},
+            tables={name: display(t.shown, t.max_rows) for name, t in self._tables.items()},
             drawings=drawings,
             stylesheet=(here / "report.css").read_text("utf-8"),
             versions={name: metadata.version(name) for name in _LIBRARIES}
@@ -179,7 +196,7 @@ class Report:
         )
 
 
-def _file_name(name: str, taken: list[str]) -> str:
+def file_name(name: str, taken: list[str]) -> str:
     """`name` made safe as a file's name, since it may hold a user's label."""
     safe = re.sub(r"[^\w+-]+", "_", name).strip("_")[:80] or "unnamed"
     # Some file systems ignore case.

@@ -63,6 +63,27 @@ def display(table: pd.DataFrame, max_rows: int) -> Display:
     )
 
 
+def as_text(table: pd.DataFrame, max_rows: int = 60) -> str:
+    """The table in aligned columns, for a terminal."""
+    shown = display(table, max_rows)
+    rows = [
+        ["".join(c if c.isprintable() else " " for c in cell) for cell in row]
+        for row in (shown.headers, *shown.rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.rjust(width) if numeric else cell.ljust(width)
+            for cell, width, numeric in zip(row, widths, shown.numeric, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+    if shown.cut:
+        lines.append(f"(The first {shown.cut}.)")
+    # Windows writes redirected output in a code page that has no true minus sign.
+    return "\n".join(f"  {line}" for line in lines).replace("−", "-")
+
+
 def format_p(p: float) -> str:
     """A p value to three decimals, or "< 0.001"."""
     return "< 0.001" if p < 0.001 else f"{p:.3f}"

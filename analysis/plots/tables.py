@@ -48,6 +48,13 @@ def split(table: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.DataFrame]:
     }
 
 
+def row_labels(keys: pd.DataFrame, if_none: str = "") -> list[str]:
+    """Each row's label as `split` would give it, or `if_none` where there are no columns."""
+    names = [str(name) for name in keys.columns]
+    rows = keys.astype(object).fillna("empty").itertuples(index=False, name=None)
+    return [_label(names, row) for row in rows] if names else [if_none] * len(keys)
+
+
 def _label(names: Sequence[str], key: Sequence[object]) -> str:
     return ", ".join(_level(name, str(value)) for name, value in zip(names, key, strict=True))
 

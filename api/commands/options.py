@@ -1,0 +1,254 @@
+"""Options that several commands share, and how their text is read. Nothing heavy loads here."""
+
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from choicegym.agents.model import Model
+    from choicegym.envs.tasks import Task
+
+_MODEL_HELP = "A built-in model such as rw or hybrid+trace, or your own as my_models.py:name."
+_PARAMETERS = "Parameters (NAME=VALUE, or NAME\\[LEVEL]=VALUE for one condition; repeatable)"
+
+
+def repeatable(flag: str, placeholder: str, text: str, panel: str | None = None) -> Any:
+    """The option for a `list[str] | None`. Brackets in `text` are shown as typed."""
+    return typer.Option(
+        flag, metavar=placeholder, help=text.replace("[", "\\["), rich_help_panel=panel
+    )
+
+
+Texts = list[str] | None
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that are there.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Fixes every random draw.")]
+Workers = Annotated[
+    int | None,
+    typer.Option("--workers", min=1, metavar="N", help="The most cores to use; by default all."),
+]
+Method = Annotated[
+    str, typer.Option("--method", metavar="NAME", help="em, laplace-em, mcmc, map or mle.")
+]
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help="risk or reversal.")]
+OneModel = Annotated[str, typer.Option("--model", metavar="MODEL", help=_MODEL_HELP)]
+Models = Annotated[Texts, repeatable("--model", "MODEL", f"{_MODEL_HELP} Repeatable.")]
+Values = Annotated[
+    Texts, repeatable("--set", "NAME=VALUE", "Give everyone this value.", _PARAMETERS)
+]
+Medians = Annotated[
+    Texts, repeatable("--median", "NAME=VALUE", "The population's median.", _PARAMETERS)
+]
+Sigmas = Annotated[
+    Texts,
+    repeatable("--sigma", "NAME=VALUE", "The population's SD, on the link scale.", _PARAMETERS),
+]
+Design = Annotated[
+    Texts,
+    repeatable(
+        "--design",
+        "NAME=VALUE",
+        "An argument of the task, as in trials_per_block=60, block_order=gain,loss or "
+        "win_probability[low]=0.8. Repeatable.",
+    ),
+]
+
+
+class Assignment(NamedTuple):
+    name: str
+    level: str | None
+    value: str
+
+
+def assignments(flag: str, texts: Iterable[str] | None) -> list[Assignment]:
+    """Each NAME=VALUE or NAME[LEVEL]=VALUE. The same one twice is refused."""
+    found: dict[tuple[str, str | None], Assignment] = {}
+    for text in texts or ():
+        match = re.fullmatch(r"\s*([^=\[\]\s]+)\s*(?:\[\s*(.+?)\s*\])?\s*=\s*(.*\S)\s*", text)
+        if not match:
+            raise ValueError(f"{flag} takes NAME=VALUE or NAME[LEVEL]=VALUE, not {text!r}.")
+        if (match[1], match[2]) in found:
+            raise ValueError(f"{flag} gives {match[1]} twice.")
+        found[match[1], match[2]] = Assignment(match[1], match[2], match[3])
+    return list(found.values())
+
+
+def number(flag: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{flag} needs a number, such as 0.3, not {text!r}.") from None
+
+
+def commas(texts: str | Iterable[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or separated by commas, or both."""
+    joined = texts if isinstance(texts, str) else ",".join(texts or ())
+    return [item.strip() for item in joined.split(",") if item.strip()]
+
+
+def read_values(texts: Texts, flag: str = "--set") -> dict[str, Any]:
+    """`parameters=` from --set: by parameter a number, or one for each level."""
+    given = assignments(flag, texts)
+    return _nested(flag, {(name, level): number(flag, value) for name, level, value in given})
+
+
+def read_population(medians: Texts, sigmas: Texts) -> dict[str, Any]:
+    """`population=` from --median and --sigma. A value without a level serves every level."""
+    from choicegym.studies.populations import Normal
+
+    fields: dict[tuple[str, str | None], dict[str, Any]] = {}
+    for field, texts in (("median", medians), ("sigma", sigmas)):
+        for name, level, value in assignments(f"--{field}", texts):
+            fields.setdefault((name, level), {})[field] = number(f"--{field}", value)
+    split = {name for name, level in fields if level is not None}
+    normals = {
+        (name, level): Normal(**fields.get((name, None), {}) | own)
+        for (name, level), own in fields.items()
+        if level is not None or name not in split
+    }
+    return _nested("--median", normals)
+
+
+def read_cohort(values: Texts, medians: Texts, sigmas: Texts) -> dict[str, Any]:
+    """`simulate`'s `parameters` and `population`, each None if nothing was given."""
+    parameters, population = read_values(values), read_population(medians, sigmas)
+    if both := sorted(parameters.keys() & population.keys()):
+        raise ValueError(f"{both[0]} has a value (--set), so it cannot have a --median or --sigma.")
+    return {"parameters": parameters or None, "population": population or None}
+
+
+def _nested(flag: str, values: dict[tuple[str, str | None], Any]) -> dict[str, Any]:
+    """By name, then by level. A level "noise=low" names its column too."""
+    nested: dict[str, Any] = {}
+    for (name, level), value in values.items():
+        if level is None:
+            nested[name] = value
+        elif (name, None) in values:
+            raise ValueError(f"{flag} gives {name} both with and without a level.")
+        else:
+            column, named, level = (part.strip() for part in level.rpartition("="))
+            levels = nested.setdefault(name, {})
+            (levels.setdefault(column, {}) if named else levels)[level] = value
+    return nested
+
+
+def read_task(name: str, design: Texts = None) -> "Task":
+    """The task called `name`, with the arguments of --design."""
+    from choicegym.envs.tasks import as_task
+
+    default = as_task(name)
+    if not design:
+        return default
+    known = inspect.signature(type(default)).parameters
+    values = {}
+    for given, level, text in assignments("--design", design):
+        key = given.replace("-", "_")
+        if key not in known:
+            raise ValueError(f"The {name} task has no {key}. Its arguments: {', '.join(known)}.")
+        values[key, level] = _design_value(key, level, text)
+    arguments = _nested("--design", values)
+    if isinstance(pairs := arguments.get("pair_counts"), dict):
+        arguments["pair_counts"] = {tuple(commas(pair)): count for pair, count in pairs.items()}
+    try:
+        return type(default)(**arguments)
+    except (TypeError, AttributeError) as error:
+        raise ValueError(f"Cannot make the {name} task from {arguments}: {error}.") from error
+
+
+def _design_value(name: str, level: str | None, text: str) -> Any:
+    if name == "block_order":
+        return [commas(order) for order in text.split(";")]
+    if name in ("conditions", "options") and level is None:
+        return commas(text)
+    return amounts(text)
+
+
+def amounts(text: str) -> Any:
+    """One value; several, as "0,20"; or values with their probabilities, as "0:0.75,20:0.25"."""
+    items = commas(text)
+    if items and all(":" in item for item in items):
+        return {_scalar(key): _scalar(odds) for key, odds in (i.split(":", 1) for i in items)}
+    return _scalar(items[0]) if len(items) == 1 else tuple(map(_scalar, items))
+
+
+def _scalar(text: str) -> Any:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def load_model(text: str) -> "Model":
+    """A --model: a built-in name, or FILE.py:NAME. Either may end in +trace or +initial_value."""
+    from choicegym.agents.catalogue import get_model
+    from choicegym.agents.model import Model
+
+    if not re.search(r"\.py(:|$)", text):
+        return get_model(text)
+    path, wanted = split_reference(text)
+    name, *extensions = (part.strip() for part in wanted.split("+"))
+    models = {key: found for key, found in run_file(path).items() if isinstance(found, Model)}
+    model = ({found.name: found for found in models.values()} | models).get(name)
+    if model is None:
+        raise ValueError(
+            f"Name a cg.Model in {path}, as in {path}:NAME. It has {', '.join(models) or 'none'}"
+            + (f", and not {name!r}." if name else ".")
+        )
+    for extension in extensions:
+        model += extension
+    return model
+
+
+def load_models(texts: Texts) -> "list[Model]":
+    """Each --model. One value may list several, separated by commas."""
+    return [load_model(name) for text in texts or () for name in _model_names(text)]
+
+
+def _model_names(text: str) -> list[str]:
+    return [text] if text.count(".py") == 1 and "," not in text.split(".py")[1] else commas(text)
+
+
+def split_reference(text: str) -> tuple[Path, str]:
+    """The file and the name in FILE.py:NAME."""
+    file, _, name = text.rpartition(".py")
+    return Path(f"{file}.py"), name.removeprefix(":")
+
+
+def run_file(path: Path) -> dict[str, Any]:
+    """The names that a user's Python file defines."""
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    spec = importlib.util.spec_from_file_location(f"_choicegym_user_{path.stem}", path)
+    assert spec is not None and spec.loader is not None
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    # As when Python runs a script, it may import the files beside it.
+    sys.path.append(str(path.resolve().parent))
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == spec.origin]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
+    finally:
+        # Unlisted, its functions travel to worker processes by value.
+        del sys.modules[spec.name]
+    return vars(module)
+
+
+def echo_table(table: "pd.DataFrame", title: str = "") -> None:
+    """Print a table with a report's headers and rounding. Users' text stays text."""
+    from choicegym.studies.report_tables import as_columns, as_text
+
+    typer.echo("\n".join(filter(None, [title and f"\n{title}", as_text(as_columns(table))])))

@@ -1,0 +1,171 @@
+"""A methods paragraph, built from what each fit recorded."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from choicegym.fitting.comparison import CRITERIA
+from choicegym.fitting.hyperparameters import INTERVAL
+from choicegym.fitting.result import Fit, Record
+
+_ESTIMATORS = {
+    "em": "hierarchical expectation-maximisation (Huys et al., 2011), with each participant's "
+    "posterior moments and evidence computed by importance sampling",
+    "laplace-em": "hierarchical expectation-maximisation (Huys et al., 2011), with a Laplace "
+    "approximation to each participant's posterior",
+    "mcmc": "hierarchical Bayesian inference with the No-U-Turn sampler (nutpie)",
+    "map": "maximum a posteriori estimation for each participant alone, from several starts",
+    "mle": "maximum likelihood for each participant alone, from several starts",
+}
+_CRITERIA = {
+    "ibic": "the integrated Bayesian information criterion (iBIC)",
+    "bic": "the Bayesian information criterion (BIC), summed over participants",
+    "integrated": "LOOIC, leaving out one participant at a time by Pareto-smoothed importance "
+    "sampling, with their own parameters integrated out",
+    "hbayesdm": "LOOIC in hBayesDM's form, which leaves out one participant at a time and "
+    "conditions on their own parameters",
+}
+
+
+def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
+    """What was fitted, how, and how the fits were compared. Settings shared by fits stand once."""
+    given = [fits] if isinstance(fits, Fit) else list(fits)
+    records = [fit.record for fit in given]
+    one_study = len({record.data_hash for record in records}) == 1
+    models = list(dict.fromkeys(record.model for record in records))
+    people = given[0].participants
+    data = f"{people['choices'].sum():,} free choices of {len(people):,} participants"
+    sentences = [
+        f"The model{'s' * (len(models) > 1)} {in_words(models)} "
+        f"{'were' if len(models) > 1 else 'was'} fitted "
+        + (f"to the {data}" if one_study else f"in {len(records)} fits to subsets of the trials")
+        + f", with choicegym {records[0].version}.",
+        "Learning restarted in each block. Missed trials were neither scored nor learned from, and "
+        "forced trials were learned from but not scored.",
+    ]
+    settings: dict[str, list[str]] = {}
+    for record in records:
+        for sentence in _settings(record):
+            settings.setdefault(sentence, []).append(record.model)
+    for sentence, whose in settings.items():
+        if len(whose) == len(records):
+            sentences.append(sentence[0].upper() + sentence[1:])
+        else:
+            some = "some fits of " * (len(whose) < sum(r.model in whose for r in records))
+            sentences.append(f"For {some}{in_words(dict.fromkeys(whose))}, {sentence}")
+    sentences += _scales(records)
+    criteria = {CRITERIA[record.method] for record in records}
+    if len(records) > 1 and len(criteria) == 1:
+        criterion = _CRITERIA[loo if criteria == {"looic"} else criteria.pop()]
+        sentences.append(
+            f"Models were compared by {criterion}. Standard errors of the differences were paired "
+            "by participant, and random-effects model selection gave protected exceedance "
+            "probabilities."
+        )
+    if failed := [fit.name for fit in given if not fit.converged]:
+        sentences.append(f"{len(failed)} of the fits did not converge: {in_words(failed)}.")
+    seeds = list(dict.fromkeys(str(record.seed) for record in records))
+    seeded = f" The seed was {seeds[0]}." if len(seeds) == 1 else ""
+    return " ".join([*sentences, f"Intervals are {INTERVAL:.0%} intervals.{seeded}"])
+
+
+def in_words(items: Iterable[object]) -> str:
+    """As "a, b and c"."""
+    *first, last = [str(item) for item in items] or ["none"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _settings(record: Record) -> list[str]:
+    structure = record.structure
+    free = [p["name"] for p in record.parameters if p["name"] not in structure["fixed"]]
+
+    def grouped(setting: Mapping[str, Any]) -> list[tuple[str, str]]:
+        """Each distinct value, and the parameters that have it."""
+        texts = {n: v if isinstance(v, str) else in_words(v) for n, v in setting.items()}
+        return [
+            (text.strip(), "each parameter" if names == free else in_words(names))
+            for text, names in _invert(texts.items()).items()
+        ]
+
+    found = [f"estimation was by {_ESTIMATORS[record.method]}."]
+    if sampling := record.sampling:
+        found.append(
+            f"sampling used {sampling['chains']} chains of {sampling['draws']:,} draws after "
+            f"{sampling['warmup']:,} of warm-up"
+            + (", extended where the convergence checks fell short." if sampling["extend"] else ".")
+        )
+    found += [
+        f"there were separate values of {who} for each {by}."
+        for by, who in grouped(structure["by"])
+    ]
+    found += [
+        f"the population mean of {who} followed the formula {formula}, with factors sum-coded and "
+        "covariates centred."
+        for formula, who in grouped(structure["formula"])
+    ]
+    found += [f"the random effects of {who} were {at}." for at, who in grouped(structure["random"])]
+    if structure["formula"].keys() - structure["random"].keys():
+        other = "any other" if structure["random"] else "each"
+        found.append(f"{other} within-participant term had a random slope.")
+    if structure["correlated"]:
+        among = "all individual effects" if structure["correlated"] == "all" else None
+        found.append(f"{among or 'the individual effects on each parameter'} could correlate.")
+    for level, names in structure["ties"]:
+        found.append(f"the parameters {in_words(names)} were one{level and f' in {level}'}.")
+    found += [
+        f"the value of {name} was fixed at {at:g}." for name, at in structure["fixed"].items()
+    ]
+    return found
+
+
+def _scales(records: Sequence[Record]) -> list[str]:
+    links, priors = [], []
+    for record in records:
+        for parameter in record.parameters:
+            if (name := parameter["name"]) in record.structure["fixed"]:
+                continue
+            links.append((name, parameter["link"], record.model))
+            if name in record.priors:
+                priors.append((name, _prior(record, name), record.model))
+    hierarchical = all(record.method not in ("mle", "map") for record in records)
+    lead = "Parameters were normal in the population" if hierarchical else "Estimation was"
+    return [
+        f"{start}: {_by_value(entries)}."
+        for start, entries in (
+            (f"{lead} on a link scale", links),
+            ("Priors on that scale were", priors),
+        )
+        if entries
+    ]
+
+
+def _prior(record: Record, name: str) -> str:
+    prior = record.priors[name]
+    mean, spread = prior["mu"]
+    if record.method == "map":
+        return f"Normal({mean:.3g}, {(spread**2 + prior['sigma'] ** 2) ** 0.5:.3g})"
+    family = prior["sigma_family"].title().replace("-", "")
+    text = f"mean ~ Normal({mean:.3g}, {spread:.3g}), SD ~ {family}({prior['sigma']:.3g})"
+    if name in record.structure["formula"]:
+        text += f", effects ~ Normal(0, {prior['effect']:.3g})"
+    return text
+
+
+def _by_value(entries: Sequence[tuple[str, str, str]]) -> str:
+    """(parameter, value, model) as "value for a and b; ...", naming models where they differ."""
+    by_name = _invert(((value, model), name) for name, value, model in entries)
+    labelled = []
+    for name, uses in by_name.items():
+        values = _invert((model, value) for value, model in uses)
+        labelled += [
+            (name if len(values) == 1 else f"{name} (in {in_words(models)})", value)
+            for value, models in values.items()
+        ]
+    return "; ".join(f"{value} for {in_words(names)}" for value, names in _invert(labelled).items())
+
+
+def _invert(pairs: Iterable[tuple[Any, str]]) -> dict[str, list[Any]]:
+    """Each second item, with the distinct first items that it was paired with."""
+    inverted: dict[str, list[Any]] = {}
+    for item, key in dict.fromkeys(pairs):
+        inverted.setdefault(key, []).append(item)
+    return inverted
