@@ -35,7 +35,7 @@ from .studies.fit_report import write_report as write_report
 from .studies.populations import Normal as Normal
 from .studies.predictive import PredictiveCheck as PredictiveCheck
 from .studies.predictive import predictive_check as predictive_check
-from .studies.replicates import replay_cohort as replay_cohort
+from .studies.replayed_play import replay_cohort as replay_cohort
 from .studies.simulate import Cohort as Cohort
 from .studies.simulate import simulate as simulate
 from .studies.streaming import simulate_to_parquet as simulate_to_parquet

@@ -6,7 +6,10 @@ from typing import Any
 
 import typer
 
+from choicegym.commands.demo import demo
+from choicegym.commands.fit import fit
 from choicegym.commands.read import read
+from choicegym.commands.simulate import simulate
 
 app = typer.Typer(
     help="Simulate, fit and benchmark learners on two human learning tasks.",
@@ -14,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (read,):
+for command in (demo, simulate, read, fit):
     app.command()(command)
 
 

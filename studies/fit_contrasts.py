@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from choicegym.fitting.contrasts import Rope, contrast
+from choicegym.fitting.design import Design
 from choicegym.fitting.result import Fit
 
 Terms: TypeAlias = Mapping[str, Sequence[Any]]
@@ -17,20 +18,26 @@ Contrasts: TypeAlias = Mapping[str, pd.DataFrame]
 """Each contrast's label, and the draws of its difference, a column a parameter."""
 
 
-def factors(fit: Fit) -> dict[str, tuple[str, ...]]:
+def formula_effects(fit: Fit) -> pd.DataFrame:
+    """`fit.effects` without the intercepts."""
+    intercepts = {column.label for _, column in fit.design.coefficients if not column.factors}
+    return fit.effects[~fit.effects["term"].isin(intercepts)].reset_index(drop=True)
+
+
+def factors(design: Design) -> dict[str, tuple[str, ...]]:
     """The levels of each factor in a fit's `by` or formula."""
-    in_formula = {name: v.levels for name, v in fit.design.variables.items() if v.levels}
-    return fit.design.levels | in_formula
+    in_formula = {name: v.levels for name, v in design.variables.items() if v.levels}
+    return design.levels | in_formula
 
 
-def level_pairs(fit: Fit, column: str) -> list[tuple[str, str]]:
+def level_pairs(design: Design, column: str) -> list[tuple[str, str]]:
     """Each later level of a factor with each earlier one."""
-    if column not in factors(fit):
+    if column not in factors(design):
         raise ValueError(
-            f"{fit.name} has no factor {column!r} to contrast. Its factors, from by= or formula=: "
-            f"{', '.join(factors(fit)) or 'none'}. For a covariate, give two values."
+            f"There is no factor {column!r} to contrast. The factors: "
+            f"{', '.join(factors(design)) or 'none'}. For a covariate, give two values."
         )
-    return [(later, earlier) for earlier, later in combinations(factors(fit)[column], 2)]
+    return [(later, earlier) for earlier, later in combinations(factors(design)[column], 2)]
 
 
 def label_of(terms: Terms) -> str:
@@ -58,7 +65,11 @@ def default_contrasts(fit: Fit) -> Contrasts:
     """One for each factor of two levels."""
     if fit.population.empty:
         return {}
-    pairs = [{c: level_pairs(fit, c)[0]} for c, levels in factors(fit).items() if len(levels) == 2]
+    pairs = [
+        {c: level_pairs(fit.design, c)[0]}
+        for c, levels in factors(fit.design).items()
+        if len(levels) == 2
+    ]
     found = {label_of(terms): differences(fit.draws, terms) for terms in pairs}
     return {label: draws for label, draws in found.items() if not draws.empty}
 
@@ -80,7 +91,7 @@ def reliability_table(fit: Fit) -> pd.DataFrame:
     blocks, who = fit.design.blocks, fit.design.index.block_participant
     tables = {
         f"{column}: {' with '.join(levels)}": fit.reliability(column)
-        for column, levels in factors(fit).items()
+        for column, levels in factors(fit.design).items()
         if len(levels) == 2 and blocks[column].groupby(who).nunique().max() == 2
     }
     tables = {name: table for name, table in tables.items() if len(table)}

@@ -15,6 +15,7 @@ from choicegym.fitting.design import ALL_LEVELS
 from choicegym.fitting.formula import column_of, level_text, parse
 from choicegym.fitting.hyperparameters import INTERVAL, named_draws
 from choicegym.fitting.result import Fit
+from choicegym.studies.fit_contrasts import formula_effects
 from choicegym.studies.predictive import PredictiveCheck, predictive_check
 
 if TYPE_CHECKING:
@@ -77,12 +78,6 @@ def plot_effects(fit: Fit) -> "Figure":
         for term, level in zip(effects["term"], levels, strict=True)
     ]
     return plots.intervals(effects.assign(term=terms), "Effect on the link scale")
-
-
-def formula_effects(fit: Fit) -> pd.DataFrame:
-    """`fit.effects` without the intercepts."""
-    intercepts = {column.label for _, column in fit.design.coefficients if not column.factors}
-    return fit.effects[~fit.effects["term"].isin(intercepts)].reset_index(drop=True)
 
 
 def plot_contrast(

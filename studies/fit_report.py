@@ -4,28 +4,28 @@ Each `add_` function starts a section called `title`, or with `title=None` adds 
 `prefix` starts the names of its files, so that one report can hold a section several times.
 """
 
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from choicegym.analysis.grouping import By
 from choicegym.analysis.labels import readable
 from choicegym.analysis.roles import Roles
-from choicegym.fitting.comparison import compare
 from choicegym.fitting.contrasts import Rope
 from choicegym.fitting.hyperparameters import INTERVAL
-from choicegym.fitting.result import ConvergenceWarning, Fit
+from choicegym.fitting.result import Fit
 from choicegym.studies import fit_figures as figures
 from choicegym.studies.fit_contrasts import (
     Contrasts,
     contrast_table,
     default_contrasts,
+    formula_effects,
     reliability_table,
     rope_for,
 )
+from choicegym.studies.fit_ranking import Fits, by_name, ranking, verdict
 from choicegym.studies.methods_text import in_words, methods_text
 from choicegym.studies.report import PAGE, Report
 from choicegym.studies.report_checks import add_predictive_checks
@@ -49,44 +49,8 @@ __all__ = [
     "write_report",
 ]
 
-Fits: TypeAlias = Fit | Iterable[Fit] | Mapping[str, Fit]
-
 _SHARE = f"{INTERVAL:.0%}"
 _POPULATION_SHOWN = ["median", "median_low", "median_high", "mu", "mu_se", "sigma", "sigma_se"]
-
-
-def by_name(fits: Fits) -> dict[str, Fit]:
-    if isinstance(fits, Mapping):
-        named = dict(fits)
-    else:
-        given = [fits] if isinstance(fits, Fit) else list(fits)
-        named = {fit.name: fit for fit in given}
-        if len(named) < len(given):
-            raise ValueError("Two fits have one name. Give each a name=, or pass a mapping.")
-    if not named:
-        raise ValueError("There are no fits to report.")
-    return named
-
-
-def ranking(fits: Fits, loo: str = "integrated") -> pd.DataFrame:
-    """`compare`, for callers who themselves say which fits did not converge."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return compare(by_name(fits), loo=loo)
-
-
-def verdict(comparison: pd.DataFrame) -> str:
-    """A `compare` table in a sentence or two."""
-    best, criterion = comparison.index[0], readable(comparison.columns[0])
-    if len(comparison) == 1:
-        return f"One model was fitted: {best}, with {criterion} {comparison.iloc[0, 0]:,.1f}."
-    lead, error = comparison.iloc[1][["difference", "difference_se"]]
-    text = f"{best} has the lowest {criterion}, {lead:,.1f} below {comparison.index[1]}"
-    if pd.notna(error):
-        text += f" (paired SE {error:,.1f})"
-        text += ", which is within two standard errors of a tie" * bool(lead <= 2 * error)
-    if not comparison["converged"].all():
-        text += ". The ranking includes fits that did not converge"
-    return f"{text}."
 
 
 def add_comparison(
@@ -179,7 +143,7 @@ def _add_hierarchy(report: Report, fit: Fit, prefix: str) -> None:
         "SD (sigma) on the link scale.",
         hidden=fit.population.columns.difference([*_POPULATION_SHOWN, "link"]).tolist(),
     )
-    if len(effects := figures.formula_effects(fit)):
+    if len(effects := formula_effects(fit)):
         with or_say_why(report, "the figure of effects"):
             report.figure(
                 f"{prefix}effects",

@@ -15,7 +15,7 @@ from choicegym.analysis.scoring import REFLECTION, Scorer
 from choicegym.envs.arguments import whole_number
 from choicegym.fitting.hyperparameters import INTERVAL, TAILS
 from choicegym.fitting.result import Fit
-from choicegym.studies.replicates import Player, posterior_values
+from choicegym.studies.replayed_play import Player, posterior_values
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.progress import progress
 from choicegym.trials.replay import replay

@@ -1,0 +1,127 @@
+"""`choicegym fit`: fit and compare models on a study's files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from choicegym.commands import fit_options as given
+from choicegym.commands.fit_options import CHECKS, RESULTS, SAMPLING, STRUCTURE, option
+from choicegym.commands.options import (
+    Method,
+    Models,
+    Out,
+    Overwrite,
+    Seed,
+    Workers,
+    commas,
+    load_models,
+)
+from choicegym.commands.reading import Reading, with_reading_options
+
+
+@with_reading_options
+def fit(
+    files: Annotated[list[Path], typer.Argument(help="Files, folders or globs of trials.")],
+    reading: Reading,
+    out: Out,
+    model: Models = None,
+    method: Method = "em",
+    seed: Seed = 0,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+    by: given.By = None,
+    formula: given.Formula = None,
+    random: given.Random = None,
+    correlated: Annotated[
+        bool, option("--correlated", "Correlate each parameter's levels and slopes.", STRUCTURE)
+    ] = False,
+    all_correlated: Annotated[
+        bool, option("--all-correlated", "Correlate all individual effects.", STRUCTURE)
+    ] = False,
+    fix: given.Fix = None,
+    tie: given.Tie = None,
+    link: given.Links = None,
+    priors: given.Priors = None,
+    chains: Annotated[
+        int | None, option("--chains", "For mcmc; by default 4.", SAMPLING, "N")
+    ] = None,
+    draws: Annotated[
+        int | None, option("--draws", "A chain's draws; by default 1,000.", SAMPLING, "N")
+    ] = None,
+    warmup: Annotated[int | None, option("--warmup", "By default 300.", SAMPLING, "N")] = None,
+    no_extend: Annotated[
+        bool, option("--no-extend", "Do not sample further where chains fall short.", SAMPLING)
+    ] = False,
+    name: given.Names = None,
+    contrast: given.Contrast = None,
+    rope: given.Rope = None,
+    loo: Annotated[
+        str | None,
+        option("--loo", "For mcmc: integrated, the default, or hbayesdm.", RESULTS, "FORM"),
+    ] = None,
+    regressors: Annotated[
+        bool, option("--regressors", "Write values and prediction errors for each trial.", RESULTS)
+    ] = False,
+    no_report: Annotated[bool, option("--no-report", "Write the tables alone.", RESULTS)] = False,
+    pdf: Annotated[bool, option("--pdf", "Save the figures as PDF too.", RESULTS)] = False,
+    payoffs: given.Payoffs = None,
+    role: given.Roles = None,
+    win_above: Annotated[
+        float | None, option("--win-above", "Outcomes above this are wins.", CHECKS, "AMOUNT")
+    ] = None,
+    check_by: given.CheckBy = None,
+    replicates: Annotated[
+        int, option("--replicates", "Simulated data sets in each check.", CHECKS, "N")
+    ] = 200,
+) -> None:
+    """Fit and compare models, and write tables and a report.
+
+    Without --model, it fits the models of the declared --task's paper.
+    """
+    from choicegym.agents.catalogue import PAPER_MODELS
+    from choicegym.commands import fit_results
+    from choicegym.commands.fit_plan import plan_fits
+    from choicegym.fitting.fit import fit as fit_model
+
+    inputs = [*files, *filter(None, [reading.settings.participants])]
+    folder = fit_results.Folder(out, overwrite=overwrite)
+    folder.check(inputs, report=not no_report)
+    if not model and reading.task not in PAPER_MODELS:
+        raise ValueError(
+            "Name the models, as in --model rw --model fu, or give --task risk or --task reversal "
+            "for those of that task's paper."
+        )
+    if loo is not None and (method != "mcmc" or loo not in ("integrated", "hbayesdm")):
+        raise ValueError("--loo is integrated or hbayesdm, and is for --method mcmc.")
+    models = load_models(model or list(PAPER_MODELS[str(reading.task)]))
+    settings = given.read_settings(by, formula, random, fix, tie, link, priors)
+    settings.check(models)
+    region, terms = given.read_rope(rope), [given.read_terms(text) for text in contrast or ()]
+    given.require_parameters(models, [[key] for key in region] if isinstance(region, dict) else [])
+    checks = given.read_payoffs(payoffs) | {
+        "by": commas(check_by) or None,
+        "roles": given.plain("--role", role, str) or None,
+        "win_above": win_above,
+        "replicates": replicates,
+    }
+
+    trials = reading.load(files)
+    plans = plan_fits(trials, models, name, settings, "all" if all_correlated else correlated)
+    fit_results.check_requests(plans, method, terms, checks)
+    sampling = {"chains": chains, "draws": draws, "warmup": warmup}
+    sampling["extend"] = False if no_extend else None
+    with fit_results.convergence_said_later():
+        fits = [
+            fit_model(
+                trials, method=method, seed=seed, workers=workers, **plan.arguments, **sampling
+            )
+            for plan in plans
+        ]
+    results = fit_results.Results(fits, loo or "integrated", terms, region, workers)
+    results.echo()
+    folder.write_tables(results, regressors=regressors)
+    if not no_report:
+        folder.write_report(results, checks, pdf=pdf)
+    folder.echo()
+    fit_results.echo_failures(fits)

@@ -1,0 +1,88 @@
+"""What `choicegym fit` will fit, checked against the trials before any of it starts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from choicegym.agents.model import Model
+from choicegym.commands.fit_options import Settings
+from choicegym.commands.options import Texts
+from choicegym.fitting.design import Design
+from choicegym.fitting.needs import check_fittable
+from choicegym.fitting.priors import resolve
+from choicegym.fitting.settings import Correlated, read_structure
+from choicegym.studies.fit_contrasts import Terms, level_pairs
+from choicegym.trials.headers import find_column
+from choicegym.trials.index import index_trials
+
+BETWEEN_FITS = "model"
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    design: Design
+    arguments: dict[str, Any]
+
+
+def plan_fits(
+    trials: pd.DataFrame,
+    models: Sequence[Model],
+    names: Texts,
+    settings: Settings,
+    correlated: Correlated,
+) -> list[Plan]:
+    if names and len(names) != len(models):
+        raise ValueError(f"Give a --name for each of the {len(models)} models, or for none.")
+    index, plans = index_trials(trials), []
+    for place, model in enumerate(models):
+        own = settings.arguments(model)
+        parts = (own[key] for key in ("by", "formula", "random", "fixed", "tie"))
+        structure = read_structure(model, *parts, correlated)  # type: ignore[call-arg]
+        design = Design(index, resolve(model, own["priors"], own["links"])[0], structure)
+        check_fittable(model, index, design.split_columns)
+        described = f"{model.name} {structure.describe([p.name for p in design.free])}".strip()
+        name = names[place] if names else described
+        if any(name == plan.name for plan in plans):
+            raise ValueError(f"{name} is asked for twice. Drop one, or give each a --name.")
+        arguments = own | {"model": model, "name": name, "correlated": correlated}
+        plans.append(Plan(name, design, arguments))
+    return plans
+
+
+def spelled_out(design: Design, terms: Terms) -> Iterator[Terms]:
+    """The contrasts that one --contrast stands for: none, if the design lacks a column."""
+    known = [*design.levels, *design.variables]
+    choices: dict[str, Sequence[Sequence[Any]]] = {}
+    for typed, levels in terms.items():
+        column = typed if typed == BETWEEN_FITS else find_column(known, typed)
+        if column is None:
+            return
+        choices[column] = [levels] if levels else level_pairs(design, column)
+    for picked in product(*choices.values()):
+        yield dict(zip(choices, picked, strict=True))
+
+
+def check_contrast(plans: Sequence[Plan], terms: Terms) -> None:
+    named = {plan.name: plan for plan in plans} | {p.arguments["model"].name: p for p in plans}
+    if unknown := [name for name in terms.get(BETWEEN_FITS, ()) if name not in named]:
+        raise ValueError(f"--contrast names the model {unknown[0]}, which is not being fitted.")
+    chosen = [named[name] for name in terms.get(BETWEEN_FITS, ())]
+    found = [(plan.design, list(spelled_out(plan.design, terms))) for plan in chosen or plans]
+    if not (all if chosen else any)(contrasts for _, contrasts in found):
+        raise ValueError(
+            f"--contrast needs {' and '.join(terms)} in --by or --formula, so that the parameters "
+            "can differ."
+        )
+    for design, contrasts in found:
+        for contrast in contrasts:
+            _check_levels(design, {c: at for c, at in contrast.items() if c != BETWEEN_FITS})
+
+
+def _check_levels(design: Design, terms: Mapping[str, Sequence[Any]]) -> None:
+    for levels in product(*terms.values()):
+        for parameter in design.free:
+            design.weights_at(parameter.name, dict(zip(terms, levels, strict=True)))

@@ -1,0 +1,214 @@
+"""What `choicegym fit` prints and writes."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import typer
+
+from choicegym.analysis.scoring import Scorer
+from choicegym.commands.fit_plan import BETWEEN_FITS, Plan, check_contrast, spelled_out
+from choicegym.commands.options import check_folder, echo_table
+from choicegym.envs.arguments import whole_number
+from choicegym.fitting.contrasts import Rope
+from choicegym.fitting.result import ConvergenceWarning, Fit
+from choicegym.studies import fit_contrasts
+from choicegym.studies.fit_contrasts import Contrasts, Terms
+from choicegym.studies.fit_ranking import ranking, verdict
+from choicegym.studies.report import PAGE, file_name
+from choicegym.studies.report_parts import SIMULATED, is_simulated
+from choicegym.support.files import PathLike, refuse_existing
+from choicegym.support.threads import limited_threads
+from choicegym.trials.replay import replay
+from choicegym.trials.writing import write_table
+
+TABLES = (
+    *("comparison", "population", "individuals", "individual_intervals", "participant_fits"),
+    *("effects", "correlations", "reliability", "contrasts", "loo", "diagnostics", "regressors"),
+)
+_COMPARISON_SHOWN = ["difference", "difference_se", "protected_exceedance", "high_pareto_k"]
+
+
+def convergence_said_later() -> AbstractContextManager[Any]:
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
+def check_requests(
+    plans: Sequence[Plan], method: str, contrasts: Sequence[Terms], checks: Mapping[str, Any]
+) -> None:
+    """Refuse, before fitting, what was asked for and could not be done afterwards."""
+    if contrasts and method in ("mle", "map"):
+        raise ValueError(f"--contrast is between populations, and {method} estimates none.")
+    for terms in contrasts:
+        check_contrast(plans, terms)
+    index = plans[0].design.index
+    whole_number("--replicates", checks["replicates"], low=2)
+    if checks["by"] or checks["roles"]:
+        Scorer(index, checks["by"], roles=checks["roles"])
+    if checks["payoffs"]:
+        replay(index, payoffs=checks["payoffs"], by=checks.get("payoffs_by"))
+
+
+def echo_comparison(table: pd.DataFrame, title: str = "Comparison") -> None:
+    shown = [table.columns[0], *(name for name in _COMPARISON_SHOWN if name in table), "converged"]
+    echo_table(table[shown], title)
+    typer.echo(f"  {verdict(table)}")
+
+
+def echo_failures(fits: Iterable[Fit]) -> None:
+    for fit in fits:
+        if not fit.converged:
+            typer.echo(f"Warning: {fit.name} DID NOT CONVERGE. {' '.join(fit.problems)}", err=True)
+
+
+class Results:
+    """Fits, best first, with their comparison and contrasts."""
+
+    def __init__(
+        self, fits: Sequence[Fit], loo: str, terms: Sequence[Terms], rope: Rope, workers: int | None
+    ) -> None:
+        self.loo, self.rope, self.workers = loo, rope, workers
+        with limited_threads(workers):
+            self.comparison = ranking(fits, loo)
+        named = {fit.name: fit for fit in fits}
+        self.fits = {str(name): named[name] for name in self.comparison.index}
+        self.best = next(iter(self.fits.values()))
+        self.contrasts = {name: self._contrasts(fit, terms) for name, fit in self.fits.items()}
+
+    def _contrasts(self, fit: Fit, asked: Sequence[Terms]) -> Contrasts:
+        if not asked:
+            return fit_contrasts.default_contrasts(fit)
+        named = {other.record.model: other for other in self.fits.values()} | self.fits
+
+        def draws(**conditions: Any) -> pd.DataFrame:
+            return named[conditions.pop(BETWEEN_FITS, fit.name)].draws(**conditions)
+
+        found = {
+            fit_contrasts.label_of(terms): fit_contrasts.differences(draws, terms)
+            for typed in asked
+            # A contrast between two fits is listed under the first.
+            if fit.design.free and named[typed.get(BETWEEN_FITS, [fit.name])[0]] is fit
+            for terms in spelled_out(fit.design, typed)
+        }
+        return {label: draws for label, draws in found.items() if not draws.empty}
+
+    def tables(self, *, regressors: bool) -> dict[str, pd.DataFrame]:
+        """Each file's table, with a `model` column. Optional ones that are empty are left out."""
+        each = {name: self._tables_of(fit, regressors) for name, fit in self.fits.items()}
+        tables = {"comparison": self.comparison.reset_index()}
+        for kind in TABLES[1:]:
+            parts = {name: own[kind] for name, own in each.items() if len(own.get(kind, ()))}
+            if parts or kind in ("population", "individuals"):
+                tables[kind] = self._stacked(parts or {self.best.name: each[self.best.name][kind]})
+        label = {SIMULATED: True} if is_simulated(self.best.trials) else {}
+        return {kind: table.assign(**label) for kind, table in tables.items()}
+
+    def _tables_of(self, fit: Fit, regressors: bool) -> dict[str, pd.DataFrame]:
+        tables = {
+            "population": fit.population,
+            "individuals": fit.individuals,
+            "individual_intervals": fit.individual_intervals,
+            "participant_fits": fit.participants,
+            "correlations": fit.correlations,
+            "reliability": fit_contrasts.reliability_table(fit),
+            "diagnostics": fit.diagnostics,
+        }
+        if fit.design.structure.formula:
+            tables["effects"] = fit.effects
+        if contrasts := self.contrasts[fit.name]:
+            tables["contrasts"] = fit_contrasts.contrast_table(contrasts, self.rope)
+        if fit.method == "mcmc":
+            tables["loo"] = fit.loo(self.loo)
+        if regressors:
+            tables["regressors"] = fit.regressors().reset_index(drop=True)
+        return tables
+
+    def _stacked(self, parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        keys = list(
+            dict.fromkeys(key for part in parts.values() for key in part.index.names if key)
+        )
+        frames = [
+            part.reset_index(drop=part.index.names == [None]).assign(
+                model=name, converged=self.fits[name].converged
+            )
+            for name, part in parts.items()
+        ]
+        table = pd.concat(frames, ignore_index=True)
+        values = [name for name in table.columns if name not in ("model", *keys, "converged")]
+        return table[["model", *keys, *values, "converged"]]
+
+    def echo(self) -> None:
+        best = self.best
+        echo_comparison(self.comparison)
+        if len(best.population):
+            shown = best.population[["median", "median_low", "median_high", "mu", "sigma"]]
+            echo_table(shown, f"Population of {best.name} (89% intervals)")
+        if len(effects := fit_contrasts.formula_effects(best)):
+            echo_table(effects.drop(columns=["se", "sigma"]), "Effects on the link scale")
+        if contrasts := self.contrasts[best.name]:
+            table = fit_contrasts.contrast_table(contrasts, self.rope)
+            table["contrast"] = table["contrast"].str.replace("×", "x")
+            echo_table(table.drop(columns=["rope_low", "rope_high"]), "Contrasts (89% HDI)")
+        if len(best.flags):
+            typer.echo(
+                f"\nFlagged under {best.name}: {len(best.flags):,} of {len(best.participants):,} "
+                "participants. See participant_fits.csv."
+            )
+
+
+class Folder:
+    """The output folder."""
+
+    def __init__(self, path: Path, *, overwrite: bool) -> None:
+        self.path, self.overwrite = path, overwrite
+        self._written: set[Path] = set()
+
+    def _present(self, *, report: bool = True) -> list[Path]:
+        """Files that are there under names that the command uses."""
+        patterns = [*(f"{name}.csv" for name in TABLES), "fits/*.zip"]
+        patterns += [PAGE, "tables/*.csv", "figures/*.svg", "figures/*.pdf"] * report
+        return [path for pattern in patterns for path in sorted(self.path.glob(pattern))]
+
+    def check(self, inputs: Iterable[PathLike], *, report: bool) -> None:
+        check_folder(self.path)
+        present = self._present(report=report)
+        refuse_existing(present, overwrite=self.overwrite)
+        sources = {Path(path).resolve() for path in inputs}
+        if both := [path for path in present if path.resolve() in sources]:
+            raise ValueError(f"{both[0]} is an input, and could be replaced. Choose another --out.")
+
+    def write_tables(self, results: Results, *, regressors: bool) -> None:
+        for name, table in results.tables(regressors=regressors).items():
+            path = write_table(table, self.path / f"{name}.csv", overwrite=self.overwrite)
+            self._written.add(path)
+        names: list[str] = []
+        with limited_threads(results.workers):
+            for fit in results.fits.values():
+                names.append(file_name(fit.name, names))
+                path = self.path / "fits" / f"{names[-1]}.zip"
+                fit.save(path, overwrite=self.overwrite)
+                self._written.add(path)
+
+    def write_report(self, results: Results, checks: Mapping[str, Any], *, pdf: bool) -> None:
+        from choicegym.studies.fit_report import build_report
+
+        contrasts = results.contrasts[results.best.name]
+        with limited_threads(results.workers):
+            report = build_report(
+                results.fits, contrasts=contrasts, rope=results.rope, loo=results.loo, **checks
+            )
+        report.write(self.path, overwrite=self.overwrite, pdf=pdf)
+        self._written.update(report.paths(self.path, pdf=pdf))
+
+    def echo(self) -> None:
+        names = [path.name for path in self._present() if path in self._written]
+        tables = [name for name in names if self.path / name in self._written and name != PAGE]
+        typer.echo(f"\nWrote to {self.path}: {', '.join(dict.fromkeys(tables))} and fits/")
+        if self.path / PAGE in self._written:
+            typer.echo(f"Open {self.path / PAGE}")
+        if stale := [str(path) for path in self._present() if path not in self._written]:
+            more = f" and {len(stale) - 5} more" * (len(stale) > 5)
+            typer.echo(f"Warning: Not from this run: {', '.join(stale[:5])}{more}.", err=True)

@@ -1,0 +1,72 @@
+"""`choicegym simulate`: write a simulated cohort."""
+
+from typing import Annotated
+
+import typer
+
+from choicegym.commands.options import (
+    Design,
+    Medians,
+    OneModel,
+    Out,
+    Overwrite,
+    Seed,
+    Sigmas,
+    TaskName,
+    Values,
+    check_folder,
+    load_model,
+    read_cohort,
+    read_task,
+)
+from choicegym.support.files import refuse_existing
+
+
+def simulate(
+    task: TaskName,
+    model: OneModel,
+    out: Out,
+    n: Annotated[
+        int, typer.Option("-n", "--participants", metavar="N", help="The cohort's size.")
+    ] = 50,
+    design: Design = None,
+    values: Values = None,
+    medians: Medians = None,
+    sigmas: Sigmas = None,
+    correlation: Annotated[
+        float, typer.Option(metavar="R", help="Between a person's parameter in two conditions.")
+    ] = 0.0,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add each trial's probability of left.")
+    ] = False,
+    parquet: Annotated[
+        bool, typer.Option("--parquet", help="Stream to Parquet, for cohorts of any size.")
+    ] = False,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Simulate a cohort, and write its trials and true parameters."""
+    suffix = ".parquet" if parquet else ".csv"
+    trials, parameters = out / f"trials{suffix}", out / f"parameters{suffix}"
+    check_folder(out)
+    refuse_existing([trials, parameters], overwrite=overwrite)
+    played, learner = read_task(task, design), load_model(model)
+    options = read_cohort(values, medians, sigmas)
+    options |= {"correlation": correlation, "probabilities": probabilities, "seed": seed}
+    if parquet:
+        from choicegym.studies.streaming import simulate_to_parquet
+
+        simulate_to_parquet(
+            trials, played, learner, n, overwrite=overwrite, parameters_path=parameters, **options
+        )
+    else:
+        from choicegym.studies.simulate import simulate as simulate_cohort
+        from choicegym.trials.writing import write_table
+
+        cohort = simulate_cohort(played, learner, n, **options)
+        for table, path in ((cohort.trials, trials), (cohort.parameters, parameters)):
+            write_table(table.assign(simulated=True), path, overwrite=overwrite)
+    typer.echo(
+        f"Simulated {n:,} participants of {learner.name} on the {played.name} task, "
+        f"{played.n_trials:,} trials each.\nWrote {trials} and {parameters}"
+    )

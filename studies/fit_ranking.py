@@ -1,0 +1,47 @@
+"""Fits by name, their ranking, and that ranking in words."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
+
+import pandas as pd
+
+from choicegym.analysis.labels import readable
+from choicegym.fitting.comparison import compare
+from choicegym.fitting.result import ConvergenceWarning, Fit
+
+Fits: TypeAlias = Fit | Iterable[Fit] | Mapping[str, Fit]
+
+
+def by_name(fits: Fits) -> dict[str, Fit]:
+    if isinstance(fits, Mapping):
+        named = dict(fits)
+    else:
+        given = [fits] if isinstance(fits, Fit) else list(fits)
+        named = {fit.name: fit for fit in given}
+        if len(named) < len(given):
+            raise ValueError("Two fits have one name. Give each a name=, or pass a mapping.")
+    if not named:
+        raise ValueError("There are no fits to report.")
+    return named
+
+
+def ranking(fits: Fits, loo: str = "integrated") -> pd.DataFrame:
+    """`compare`, for callers who themselves say which fits did not converge."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return compare(by_name(fits), loo=loo)
+
+
+def verdict(comparison: pd.DataFrame) -> str:
+    """A `compare` table in a sentence or two."""
+    best, criterion = comparison.index[0], readable(comparison.columns[0])
+    if len(comparison) == 1:
+        return f"One model was fitted: {best}, with {criterion} {comparison.iloc[0, 0]:,.1f}."
+    lead, error = comparison.iloc[1][["difference", "difference_se"]]
+    text = f"{best} has the lowest {criterion}, {lead:,.1f} below {comparison.index[1]}"
+    if pd.notna(error):
+        text += f" (paired SE {error:,.1f})"
+        text += ", which is within two standard errors of a tie" * bool(lead <= 2 * error)
+    if not comparison["converged"].all():
+        text += ". The ranking includes fits that did not converge"
+    return f"{text}."
