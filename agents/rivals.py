@@ -76,7 +76,7 @@ def mirror(p: Values, option: Option, chosen: Option) -> None:
 def learn_vkf(p: Values, chosen: Option, other: Option, outcome: float) -> float:
     """The binary volatile Kalman filter: Piray & Daw (2020), PLoS Comput Biol 16:e1007963.
 
-    Equations 14 to 19. An option's mean is the log-odds that it wins, and its value the probability.
+    Equations 14 to 19. An option's mean is its log-odds of winning, and its value the probability.
     """
     error: float = (1.0 if outcome > 0 else 0.0) - chosen.value
     predicted_variance = chosen.variance + chosen.volatility

@@ -34,7 +34,7 @@ def block_values(
             values[:, place] = _from_one(name, specified[name], columns, by_block)
     for parameter, column in zip(model.parameters, values.T, strict=True):
         parameter.check(column)
-    return values.astype(float)
+    return np.asarray(values, dtype=float)
 
 
 def _from_one(

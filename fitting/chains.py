@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from choicegym.fitting.density import Arrays, density_callback, draw_callback, table_of
+from choicegym.fitting.density import density_callback, draw_callback
+from choicegym.fitting.density_arrays import Arrays, table_of
 from choicegym.support.arrays import Floats
 from choicegym.support.threads import thread_count
 
@@ -39,6 +40,7 @@ class Run:
             kept_coefficients=np.empty((draws, len(shared.coefficient_effect))),
             kept_factors=np.empty((draws, size, size)),
             kept_effects=np.empty((draws, size, units), np.float32),
+            twin_picks=np.random.default_rng(seed).random((draws, shared.twin_picks.shape[1])),
         )
         self.start, self.warmup, self.draws = start, warmup, draws
         self.target_accept, self.seed = target_accept, seed

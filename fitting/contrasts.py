@@ -61,9 +61,9 @@ def contrast(
     rows = {}
     for name, column in differences.items():
         draws = column.to_numpy()
-        region = rope.get(str(name)) if isinstance(rope, Mapping) else rope
+        region: Any = rope.get(str(name)) if isinstance(rope, Mapping) else rope
         region = 0.1 * draws.std(ddof=1) if region is None else region
-        lower, upper = (-region, region) if np.ndim(region) == 0 else region  # type: ignore[operator, misc]
+        lower, upper = (-region, region) if np.ndim(region) == 0 else region
         if not lower <= upper:
             raise ValueError(f"A ROPE is a half-width of 0 or more, or (low, high), not {region}.")
         low, high = array_stats.hdi(draws, INTERVAL)

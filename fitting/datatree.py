@@ -34,7 +34,7 @@ def to_datatree(fit: "Fit") -> xr.DataTree:
                 correlations[name.removeprefix("correlation ")] = values
 
     pairs, effects = list(enumerate(design.coefficients)), design.effects
-    quantities = {
+    quantities: dict[tuple[str, str], dict[str, Any]] = {
         ("mu", "parameter"): {e.name: coefficients[..., i] for i, (e, c) in pairs if not c.factors},
         ("sigma", "parameter"): {
             e.name: spreads[..., i] for i, e in enumerate(effects) if not e.column.factors
@@ -59,7 +59,7 @@ def to_datatree(fit: "Fit") -> xr.DataTree:
     posterior["individual"] = xr.DataArray(individuals, steps | people)
 
     # Independent parts are separate runs of the sampler, and together make one joint draw.
-    ways = {
+    ways: dict[str, Any] = {
         "diverging": np.any,
         "energy": np.sum,
         "logp": np.sum,

@@ -81,8 +81,8 @@ class Design:
         self.effects: list[Effect] = []
         self._unused_ties = list(structure.ties)
         for parameter in self.free:
-            text = structure.formula.get(parameter.name)
-            self._add_effects(parameter, expand(terms[text] if text else [()], variables))
+            own = terms.get(structure.formula.get(parameter.name, ""), [()])
+            self._add_effects(parameter, expand(own, variables))
         for level, tied in self._unused_ties:
             raise ValueError(
                 f"Cannot tie {' and '.join(tied)} in {level!r}: by= has no such level."
@@ -144,7 +144,7 @@ class Design:
             if parameter.name not in names or where not in ("", ", ".join(level.values())):
                 continue
             tied = [p for p in self.free if p.name in names]
-            settings = [structure.by, structure.formula, structure.random]
+            settings: list[Mapping[str, Any]] = [structure.by, structure.formula, structure.random]
             if len({repr([p.link, *(s.get(p.name) for s in settings)]) for p in tied}) > 1:
                 raise ValueError(f"To be tied, {listing(names)} need one link, split and formula.")
             shared = [e for e in self.effects if e.level == level and set(e.parameters) & set(tied)]
@@ -164,8 +164,8 @@ class Design:
         available = {frozenset(n for n, _ in c.part(within=True).key) for c in columns}
         if unknown := chosen - available:
             raise ValueError(
-                f"random= names {listing(':'.join(sorted(term)) for term in unknown)}, which is not "
-                f"a within-participant term of {name}'s formula."
+                f"random= names {listing(':'.join(sorted(term)) for term in unknown)}, which is "
+                f"not a within-participant term of {name}'s formula."
             )
         return frozenset(variable for variable, _ in within.key) in chosen
 
@@ -177,7 +177,7 @@ class Design:
         where = f"{name} where {level}" if level else name
         matrix = np.column_stack([self.values(column)[blocks] for column in columns])
         matrix /= np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
-        triangle = np.linalg.qr(matrix, mode="r")
+        triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
         for place, column in enumerate(columns):
             if place >= len(triangle) or abs(triangle[place, place]) < 1e-8:
                 weights = np.linalg.lstsq(matrix[:, :place], matrix[:, place])[0]
@@ -257,6 +257,6 @@ class Design:
         share = 1 / len({tuple(effect.level.values()) for effect in matching})
 
         def weights(pairs: Sequence[tuple[Effect, Column]]) -> Floats:
-            return share * np.array([(e in matching) * c.values(coded, 1)[0] for e, c in pairs])
+            return np.array([share * (e in matching) * c.values(coded, 1)[0] for e, c in pairs])
 
         return weights([(e, e.column) for e in self.effects]), weights(self.coefficients)

@@ -20,8 +20,6 @@ GAIN_TOLERANCE = 0.005
 STARTS = 4
 EVIDENCE_ERROR = 0.005
 EVIDENCE_REPLICATES = (8, 32, 128)
-# A posterior that looks flatter than this share of the prior is taken to be that flat.
-LEAST_PRECISION = 0.25
 
 
 class Iteration:
@@ -56,7 +54,7 @@ class Iteration:
                 f"{self.problem.kernels.model.name}'s likelihood is not a finite number for "
                 f"{(~np.isfinite(modes.height)).sum()} participants at any parameters tried."
             )
-        self._take(surface.factor, modes.position, modes.covariance(LEAST_PRECISION))
+        self._take(surface.factor, modes.position, modes.covariance)
 
     def _climb(self, surface: Surface, starts: Floats, tolerance: float = 1e-2) -> None:
         self._take_modes(surface, surface.climb(self.problem.units, starts, tolerance))
@@ -71,8 +69,9 @@ class Iteration:
         starts = np.concatenate([self._expected(surface)[:, None], starts], axis=1)
         best, other = surface.search(starts, tolerance=1e-2)
         self._take_modes(surface, best)
+        self.search = surface, best, other
         self.others = Sites.behind(
-            surface.origins, surface.factor, other.position, other.covariance(LEAST_PRECISION)
+            surface.origins, surface.factor, other.position, other.covariance
         )
 
     def laplace_step(self, tolerance: float = 1e-2) -> None:
@@ -139,7 +138,7 @@ class Iteration:
     def _run_sampled(self, effort: int, most: int, tolerance: float) -> bool:
         units, size = len(self.problem.units), self.problem.size
         replicates = effort * (1 + size // 3 + (units < 30))
-        # The same shifts in every iteration make the iteration deterministic, so that it can settle.
+        # With the same shifts each time, the iteration is deterministic and can settle.
         shifts = random_shifts(self.rng, units, replicates, size)
         return self.run(partial(self.sampled_step, shifts), most, tolerance)
 

@@ -79,7 +79,7 @@ class Variable:
 
     def code(self, values: Sequence[Any] | pd.Series) -> Floats:
         if not self.levels:
-            return np.asarray(values, dtype=float)[:, None] - self.centre
+            return np.asarray(np.asarray(values, dtype=float)[:, None] - self.centre)
         codes, seen = pd.factorize(pd.Series(values))
         if unknown := [value for value in seen if level_text(value) not in self.levels]:
             raise ValueError(
@@ -87,7 +87,8 @@ class Variable:
             )
         count = len(self.levels)
         coding = np.vstack([np.eye(count - 1), -np.ones(count - 1)]) * (-0.5 if count == 2 else 1)
-        return coding[[self.levels.index(level_text(value)) for value in seen]][codes]
+        rows = np.array([self.levels.index(level_text(value)) for value in seen])
+        return np.asarray(coding[rows[codes]])
 
 
 def read_variable(variable: str, blocks: pd.DataFrame, participant: Ints) -> Variable:

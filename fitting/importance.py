@@ -14,7 +14,7 @@ from choicegym.support.arrays import Floats, Ints
 from choicegym.support.threads import in_pieces
 
 POINTS = 512
-# The proposal's eighths: the posterior's normal match, that match widened, the other mode, the prior.
+# The proposal's eighths: a normal match to the posterior, a wider one, the other mode, the prior.
 EIGHTHS = (4, 2, 1, 1)
 TURN = 2 ** (loops.QUANTILE_BITS + 1)
 

@@ -1,12 +1,13 @@
 """Each participant alone: `mle`, and `map` with a fixed prior."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from choicegym.agents.parameters import Parameter
 from choicegym.fitting.estimate import POPULATION_DRAWS, Estimate
-from choicegym.fitting.modes import Surface
+from choicegym.fitting.modes import Surface, with_eigenvalues
 from choicegym.fitting.priors import FullPrior
 from choicegym.fitting.problem import Population, Problem
 from choicegym.support.arrays import Floats
@@ -22,7 +23,7 @@ def _limits(parameter: Parameter) -> Floats:
     low, high = parameter.link.range
     if parameter.link.bounded:
         return parameter.link.to_linked([low + EDGE * (high - low), high - EDGE * (high - low)])
-    return parameter.centre + REACH * parameter.spread * np.array([-1, 1])
+    return np.array([parameter.centre + side * REACH * parameter.spread for side in (-1, 1)])
 
 
 def fit_individuals(
@@ -47,7 +48,7 @@ def fit_individuals(
         raise ValueError(f"{problem.kernels.model.name}'s likelihood is never a finite number.")
 
     # The likelihood levels off towards a bound, so a search stops short of one that is as good.
-    at_bound = np.zeros(best.position.shape, bool)
+    at_bound: Any = np.zeros(best.position.shape, bool)
     if priors is None:
         ends = np.repeat(best.position[:, None], 2 * problem.size, axis=1)
         for place in range(problem.size):
@@ -58,9 +59,10 @@ def fit_individuals(
         f"{effect.label} at a bound": at_bound[:, place] & problem.informed[:, place]
         for place, effect in enumerate(problem.effects)
     }
+    covariance = with_eigenvalues(best.precision, lambda x: 1 / np.maximum(x, 1e-6))
     estimate = Estimate(
         centre + best.position * spread,
-        covariance=best.covariance(1e-6) * np.outer(spread, spread),
+        covariance=covariance * np.outer(spread, spread),
         flags=flags | {"not converged": ~best.converged},
     )
     if not best.converged.all():

@@ -53,7 +53,7 @@ class Rows:
         )
 
     def natural(self, linked: Floats) -> Floats:
-        """Link-scale values [..., parameter] on the natural scale, with the fixed ones filled in."""
+        """Link-scale values [..., parameter] on the natural scale, with fixed ones filled in."""
         fixed, values = self.design.structure.fixed, np.empty(linked.shape)
         for place, parameter in enumerate(self.design.parameters):
             values[..., place] = fixed.get(
@@ -69,7 +69,7 @@ class Rows:
             estimate = part.estimate
             effects = np.repeat(estimate.effects[:, None], count, axis=1)
             if estimate.draws is not None:
-                # The draws of MCMC are joint, so all participants share each pick. EM's are not.
+                # MCMC's draws are joint, so all participants share each pick. EM's are not.
                 shape = (1 if estimate.sampler else len(effects), count, 1)
                 picks = rng.integers(estimate.draws.shape[1], size=shape)
                 effects = np.take_along_axis(estimate.draws, picks, axis=1)

@@ -87,7 +87,7 @@ def trial_by_trial(choices: Choices, kernels: Kernels, values: Floats) -> pd.Dat
 
     log_left, log_right = -np.logaddexp(0, -record[:, 0]), -np.logaddexp(0, record[:, 0])
     log_left[(index.left < 0) & (index.right < 0)] = np.nan
-    columns = {}
+    columns: dict[str, Floats] = {}
     for place, field in enumerate(kernels.model.state, 2):
         left = np.where(index.left < 0, np.nan, record[:, place])
         right = np.where(index.right < 0, np.nan, record[:, place + kernels.fields])

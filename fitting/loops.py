@@ -13,6 +13,7 @@ from choicegym.agents.compiler.lanes import (
     call,
     compiled,
     exp,
+    inner,
     lanes,
     log,
     select,
@@ -42,7 +43,7 @@ class Data(NamedTuple):
     links: Floats
 
 
-@compiled
+@inner
 def natural(kind: float, low: float, high: float, x: Lanes) -> tuple[Lanes, Lanes]:
     """`Link.to_natural` on lanes, and its slope."""
     if kind == IDENTITY:
@@ -58,7 +59,7 @@ def natural(kind: float, low: float, high: float, x: Lanes) -> tuple[Lanes, Lane
     return low + (high - low) * share, slope * share * (1.0 - share)
 
 
-@compiled
+@inner
 def _score(data: Data, unit: int, effects: Lanes, totals: Lanes, room: Floats) -> None:
     """Add a unit's log-likelihood at `effects` [group, effect] to `totals` [group]."""
     groups, count = len(totals), len(data.links)
@@ -167,7 +168,7 @@ def importance_sample(
                 here, c = first + group, component_of[group]
                 for i in range(size):
                     for lane in range(WIDTH):
-                        # Folding the shifted lattice at its middle makes it exact for more functions.
+                        # Folding the shifted lattice makes it exact for more functions.
                         place = (lattice[group, i, lane] + shifts[row, replicate, i]) & turn
                         normal_floats[i, lane] = quantiles[np.uint64(min(place, turn - place))]
                 length = lanes(0.0)

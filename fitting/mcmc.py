@@ -14,6 +14,7 @@ from choicegym.fitting.hyperparameters import named_draws
 from choicegym.fitting.packing import pack
 from choicegym.fitting.priors import FullPrior
 from choicegym.fitting.problem import Population, Problem
+from choicegym.fitting.twins import find_twins
 from choicegym.support.arrays import Floats
 from choicegym.support.progress import progress
 
@@ -59,7 +60,7 @@ class Chains:
         random = evidence.rows[diagonal]
         widths = np.ones(problem.size)
         widths[random] = errors[coefficients:][diagonal]
-        self.shared = pack(problem, start.sites, priors, widths)
+        self.shared = pack(problem, start.sites, find_twins(*start.search), priors, widths)
 
         def apart() -> Floats:
             entries = rng.uniform(-0.3, 0.3, len(diagonal))

@@ -17,6 +17,8 @@ DIFFERENCE = 0.01
 LONGEST_STEP = 2.0
 STEP_SHARES = 2.0 ** (1 - np.array([0, 0.5, 1, 1.5, *range(2, 14)]))
 CANDIDATES = 128
+# A posterior that looks flatter than this share of the prior is taken to be that flat.
+LEAST_PRECISION = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ class Modes:
     def __getitem__(self, rows: Ints) -> "Modes":
         return Modes(*(values[rows] for values in vars(self).values()))
 
-    def covariance(self, least_precision: float) -> Floats:
-        return with_eigenvalues(self.precision, lambda x: 1 / np.maximum(x, least_precision))
+    @property
+    def covariance(self) -> Floats:
+        """Laplace's approximation to the posterior, where there is a prior."""
+        return with_eigenvalues(self.precision, lambda x: 1 / np.maximum(x, LEAST_PRECISION))
 
 
 def with_eigenvalues(matrices: Floats, change: Callable[[Floats], Floats]) -> Floats:
@@ -73,7 +77,7 @@ class Surface:
     def prior_weight(self) -> float:
         return float(self.bounds is None)
 
-    def _heights(self, units: Ints, points: Floats) -> Floats:
+    def heights(self, units: Ints, points: Floats) -> Floats:
         values = self.likelihood.around(units, self.origins[units], self.factor, points)
         values -= self.prior_weight / 2 * np.einsum("...i,...i", points, points)
         return np.fmax(values, -np.inf)
@@ -106,7 +110,7 @@ class Surface:
             step = np.einsum("rij,rj->ri", inverse, slope)
             step /= np.maximum(1, abs(step).max(axis=1, keepdims=True) / LONGEST_STEP)
             tried = self._inside(here[:, None] + STEP_SHARES[:, None] * step[:, None])
-            heights = self._heights(who, tried)
+            heights = self.heights(who, tried)
             rows, best = np.arange(len(active)), heights.argmax(axis=1)
             with np.errstate(invalid="ignore"):
                 gain = heights[rows, best] - height[active]
@@ -125,20 +129,20 @@ class Surface:
         """[unit, start, effect]: the best of some prior draws, each far from those before it."""
         units = self.likelihood.units
         candidates = self._inside(1.2 * rng.standard_normal((CANDIDATES, self.likelihood.size)))
-        heights = self._heights(units, candidates)
+        heights = self.heights(units, candidates)
         distances = np.linalg.norm(candidates[:, None] - candidates, axis=2)
         near = distances <= np.quantile(distances, 1 / max(count, 2), axis=1, keepdims=True)
         chosen = []
         for _ in range(count):
             chosen.append(heights.argmax(axis=1))
             heights[near[chosen[-1]]] -= 1e12
-        return candidates[np.column_stack(chosen)]
+        return np.asarray(candidates[np.column_stack(chosen)])
 
     def search(self, starts: Floats, tolerance: float, most_steps: int = 60) -> tuple[Modes, Modes]:
         """Each unit's best mode from `starts`, and its best other mode (else the best again)."""
         units, (_, count, size) = self.likelihood.units, starts.shape
         modes = self.climb(np.repeat(units, count), starts.reshape(-1, size), tolerance, most_steps)
-        heights = modes.height.reshape(-1, count)
+        heights = modes.height.reshape(len(units), count)
         best_rows = units * count + heights.argmax(axis=1)
         best = modes[best_rows]
         apart = modes.position.reshape(starts.shape) - best.position[:, None]

@@ -27,8 +27,8 @@ def participants_table(
     else:
         evidence, variance = np.zeros((2, count))
         for part in parts:
-            evidence[part.participants] += part.estimate.log_evidence
-            variance[part.participants] += np.square(part.estimate.log_evidence_error)  # type: ignore[arg-type]
+            evidence[part.participants] += np.asarray(part.estimate.log_evidence)
+            variance[part.participants] += np.asarray(part.estimate.log_evidence_error) ** 2
         columns |= {"log_evidence": evidence, "log_evidence_error": np.sqrt(variance)}
 
     def one_sided(favoured: Bools) -> Bools:

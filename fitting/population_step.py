@@ -139,9 +139,8 @@ class SiteEvidence:
         count = len(self.problem.coefficients)
         information[:count, :count] -= self._coefficient_block(self.excess)
         square = np.outer(self.scales, self.scales)
-        return square * with_eigenvalues(
-            information * square, lambda x: 1 / np.maximum(abs(x), 1e-2)
-        )
+        inverse = with_eigenvalues(information * square, lambda x: 1 / np.maximum(abs(x), 1e-2))
+        return np.asarray(inverse * square)
 
 
 def _paired(first: Floats, second: Floats, p: Ints, q: Ints, r: Ints, s: Ints) -> Floats:

@@ -22,19 +22,19 @@ CORRELATION_COLUMNS = ["first", "second", "estimate", "low", "high"]
 
 def summarise(draws: Floats, point: float | None = None) -> dict[str, float]:
     """The point estimate if there is one, else the median; the SD; and the central interval."""
-    median, low, high = np.quantile(draws, (0.5, *TAILS))
+    median, low, high = map(float, np.quantile(draws, (0.5, *TAILS)))
     estimate = median if point is None else point
     return {"estimate": float(estimate), "se": float(draws.std(ddof=1)), "low": low, "high": high}
 
 
 def _wald(estimate: float, error: float, freedom: float) -> dict[str, float]:
-    reach = error * stdtrit(freedom, TAILS[1])
+    reach = error * float(stdtrit(freedom, TAILS[1]))
     return {
         "estimate": estimate,
         "se": error,
         "low": estimate - reach,
         "high": estimate + reach,
-        "p_direction": stdtr(freedom, abs(estimate) / max(error, 1e-300)),
+        "p_direction": float(stdtr(freedom, abs(estimate) / max(error, 1e-300))),
     }
 
 

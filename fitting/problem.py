@@ -13,7 +13,7 @@ from choicegym.fitting import loops
 from choicegym.fitting.choices import Choices
 from choicegym.fitting.design import Design, Effect
 from choicegym.fitting.formula import Column
-from choicegym.support.arrays import Floats, Ints
+from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.support.threads import in_pieces
 
 MOST_EFFECTS = 48
@@ -144,7 +144,7 @@ class Problem(Likelihood):
         self.coefficient_scales = spreads[self.coefficient_effect] * self.coefficient_units
 
     @cached_property
-    def informed(self) -> Floats:
+    def informed(self) -> Bools:
         """[unit, effect]: whether any of the unit's blocks depends on the effect."""
         loaded = np.abs(self.data.loadings).sum(axis=1)
         return np.asarray(np.add.reduceat(loaded, self.data.unit_starts[:-1]) > 0)

@@ -217,7 +217,8 @@ class Fit:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def __repr__(self) -> str:
-        counts = f"{len(self.participants):,} participants, {self.participants['choices'].sum():,} choices"
+        choices = self.participants["choices"]
+        counts = f"{len(choices):,} participants, {choices.sum():,} choices"
         lines = [f"{self.name}, fitted by {self.method} to {counts}"]
         lines.append(
             "Converged." if self.converged else f"NOT CONVERGED. {' '.join(self.problems)}"

@@ -81,7 +81,7 @@ def read_structure(
         if both := [name for name in names if name in fixed]:
             raise ValueError(f"{', '.join(both)} is fixed, so it cannot also vary or be tied.")
 
-    ties = []
+    ties: list[tuple[str, list[Any]]] = []
     for level, groups in (tie if isinstance(tie, Mapping) else {"": tie or []}).items():
         for names in [groups] if groups and isinstance(groups[0], str) else groups:
             if isinstance(names, str) or len(set(names)) < 2:

@@ -34,7 +34,7 @@ class Sites:
         return Sites(times(sharpness, mean) @ inverse + times(precision, origins), precision)
 
     def posterior(self, origins: Floats, factor: Floats) -> tuple[Floats, Floats]:
-        """The mean and covariance of v, where effects = origins + factor @ v and v ~ Normal(0, I)."""
+        """The mean and covariance of v ~ Normal(0, I), where effects = origins + factor @ v."""
         across = factor.swapaxes(-1, -2)
         covariance = np.linalg.inv(np.eye(factor.shape[-1]) + across @ self.precision @ factor)
         mean = times(covariance, times(across, self.pull - times(self.precision, origins)))

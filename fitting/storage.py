@@ -114,7 +114,8 @@ def _read(archive: zipfile.ZipFile) -> Fit:
         estimate["sites"] = estimate["sites"] and tuple(
             Sites(**arrays(s)) for s in estimate["sites"]
         )
-        parts.append(Part(**arrays(stored) | {"estimate": Estimate(**estimate)}))
+        places = arrays({key: name for key, name in stored.items() if key != "estimate"})
+        parts.append(Part(**places, estimate=Estimate(**estimate)))
     return Fit(
         Record(**manifest["record"]),
         **tables(manifest["tables"]),

@@ -174,7 +174,7 @@ def simulate(
     size = len(simulation.participants) * simulation.task.n_trials
     if size > MOST_TRIALS_IN_MEMORY:
         raise ValueError(
-            f"The cohort has {size:,} trials, and the limit in memory is {MOST_TRIALS_IN_MEMORY:,}. "
+            f"The cohort has {size:,} trials, over the {MOST_TRIALS_IN_MEMORY:,} kept in memory. "
             "Stream it to Parquet with simulate_to_parquet, or `choicegym simulate --parquet`."
         )
     return Cohort(pd.concat(simulation.chunks(), ignore_index=True), simulation.parameters)

@@ -39,7 +39,8 @@ class Kernels:
         """Identifies the arithmetic of the rule, however it is spelled or named."""
         rule = self.rule
         results = [rule.start, rule.preference, rule.chosen, rule.other, rule.idle]
-        nodes = [(n, rule.graph.nodes[n]) for n in rule.graph.needed_for(sum(results, []))]
+        needed = rule.graph.needed_for(node for nodes in results for node in nodes)
+        nodes = [(node, rule.graph.nodes[node]) for node in needed]
         return hashlib.sha256(repr((results, nodes)).encode()).hexdigest()[:16]
 
     @cached_property

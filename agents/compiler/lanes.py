@@ -6,9 +6,12 @@ construction, and reads like scalar code.
 
 # mypy: disable-error-code="untyped-decorator, misc, no-any-return"
 
+import hashlib
 import math
 import operator
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -235,7 +238,26 @@ def call(typing: Any, address: Any, arguments: Any) -> Any:
     return types.none(types.int64, arguments), lower
 
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+def stamped(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Put a hash of the modules that `function` draws on into its name in Numba's cache.
+
+    Numba watches only the function's own file, and would keep stale code from the others.
+    """
+    modules = {str(getattr(value, "__module__", "")) for value in function.__globals__.values()}
+    digest = hashlib.sha256()
+    for name in sorted(name for name in modules if name.startswith("choicegym.")):
+        digest.update(Path(str(sys.modules[name].__file__)).read_bytes())
+    function.__qualname__ += f"_{digest.hexdigest()[:8]}"
+    return function
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    return njit(cache=True, nogil=True, error_model="numpy")(stamped(function))
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """For functions that only compiled code calls. Their wrappers would take longest to compile."""
+    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 @compiled
