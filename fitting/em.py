@@ -18,6 +18,8 @@ MOST_ITERATIONS = 60
 # about a tenth of a standard error of the fixed point.
 GAIN_TOLERANCE = 0.005
 STARTS = 4
+# A standard error of this many spreads leaves every plausible value open.
+VAGUE = 2.0
 EVIDENCE_ERROR = 0.005
 EVIDENCE_REPLICATES = (8, 32, 128)
 
@@ -212,6 +214,10 @@ def _add_uncertainty(
     inflation = np.sqrt(people / freedom)
     estimate.coefficient_errors = np.sqrt(covariance.diagonal()[:count]) * inflation
     estimate.degrees_of_freedom = freedom
+    for place in np.flatnonzero(estimate.coefficient_errors > VAGUE * problem.coefficient_scales):
+        owner, column = problem.coefficients[place]
+        term = f"{owner.name}: {column.label}" if column.factors else owner.name
+        estimate.notes.append(f"The data do not identify {term}.")
 
     noise = (
         rng.standard_normal((POPULATION_DRAWS // 2, len(packed))) @ np.linalg.cholesky(covariance).T

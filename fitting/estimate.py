@@ -28,6 +28,7 @@ class Estimate:
     flags: dict[str, Bools] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     """Why the result should not be trusted. Empty if it converged."""
+    notes: list[str] = field(default_factory=list)
     iterations: int = 0
     sampler: dict[str, Floats] = field(default_factory=dict)
     """[chain, draw] statistics of MCMC."""

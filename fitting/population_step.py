@@ -78,7 +78,7 @@ class SiteEvidence:
         first = np.concatenate([weight, outer[None]])
         second = np.concatenate([weight - 2 * squares, -2 * pushed[None]])
         first_l, second_l = first @ factor, second @ factor
-        crossed = _paired(first_l, second_l, i, j, j, i).T
+        crossed = _paired(first_l, second_l.swapaxes(1, 2), i, j, j, i)
         factor_block = (
             -_paired(first, factor.T @ second_l, i, i, j, j)
             - _paired(factor.T @ first_l, second, j, j, i, i)

@@ -83,6 +83,11 @@ class Fit:
         return self.record.problems
 
     @property
+    def notes(self) -> list[str]:
+        """Parameters whose estimates mean nothing, though the fit's evidence stands."""
+        return [note for part in self.parts for note in part.estimate.notes]
+
+    @property
     def converged(self) -> bool:
         return not self.problems
 
@@ -223,6 +228,7 @@ class Fit:
         lines.append(
             "Converged." if self.converged else f"NOT CONVERGED. {' '.join(self.problems)}"
         )
+        lines += self.notes
         if self.ibic is not None:
             lines.append(f"iBIC {self.ibic:,.1f} (Monte Carlo error {self.ibic_error:.2f})")
         if self.bic is not None:

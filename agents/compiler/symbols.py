@@ -154,6 +154,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "absolute": abs,
     "maximum": max,
     "minimum": min,
+    "clip": lambda x, low, high: min(max(x, low), high),
     "negative": operator.neg,
     "add": operator.add,
     "subtract": operator.sub,

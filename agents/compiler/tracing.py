@@ -30,6 +30,16 @@ class Rule:
 
 
 def trace(model: Model) -> Rule:
+    rule = _trace_once(model)
+    if rule.graph.nodes != _trace_once(model).graph.nodes:
+        raise ValueError(
+            f"{model.name} does different arithmetic each time it runs. A rule may draw no random "
+            "numbers, and must keep whatever it remembers in its declared state."
+        )
+    return rule
+
+
+def _trace_once(model: Model) -> Rule:
     graph = Graph()
     recorder = Recorder(graph)
     errors_returned = []

@@ -1,0 +1,169 @@
+"""The optimisers and integrals against quadrature and SciPy, on an independent likelihood."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from scipy.special import expit, logsumexp
+
+import choicegym as cg
+from choicegym.fitting.em import Iteration
+from choicegym.fitting.problem import independent_problems
+
+
+def rw_log_likelihood(trials, rate, beta):
+    """Vectorised over parameters, for one participant's two-option run."""
+    values, total = np.zeros((2, *np.shape(rate))), 0.0
+    for choice, outcome in trials.dropna(subset="choice")[["choice", "outcome"]].to_numpy():
+        c = int(choice) - 1
+        total = total - np.logaddexp(0, -beta * (values[c] - values[1 - c]))
+        values[c] += rate * (outcome - values[c])
+    return total
+
+
+class Grid:
+    def __init__(self, trials):
+        self.axes = np.linspace(-8, 9, 171), np.linspace(-2, 4, 151)
+        self.points = np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1)
+        rate, beta = expit(self.points[..., 0]), np.exp(self.points[..., 1])
+        self.surfaces = np.array(
+            [rw_log_likelihood(t, rate, beta) for _, t in trials.groupby("participant")]
+        )
+
+    def joint(self, mu, sigma):
+        return self.surfaces + stats.norm.logpdf(self.points, mu, sigma).sum(axis=-1)
+
+    def evidence(self, mu, sigma):
+        return logsumexp(self.joint(mu, sigma), axis=(1, 2)) + np.log(0.1 * 0.04)
+
+
+@pytest.fixture(scope="module")
+def grid(reiter):
+    return Grid(reiter)
+
+
+def population(fit):
+    return fit.population["mu"].to_numpy(), fit.population["sigma"].to_numpy()
+
+
+@pytest.mark.parametrize("method", ["em", "laplace-em"])
+@pytest.mark.parametrize("seed", range(3))
+def test_log_evidence_matches_quadrature_with_two_modes(reiter, grid, method, seed):
+    fit = cg.fit(reiter, "rw", method, seed=seed)
+    exact = grid.evidence(*population(fit))
+    np.testing.assert_allclose(fit.participants["log_evidence"], exact, atol=0.02, rtol=0)
+    assert abs(fit.log_evidence - exact.sum()) < 4 * fit.log_evidence_error
+    assert fit.ibic == pytest.approx(-2 * fit.log_evidence + 4 * np.log(22 * 160 - 23))
+
+
+def test_em_finds_the_exact_maximum_and_its_curvature(reiter, grid):
+    fit = cg.fit(reiter, "rw")
+
+    def loss(x):
+        return -grid.evidence(x[:2], x[2:]).sum()
+
+    exact = optimize.minimize(loss, [0, 1, 1, 0.5], method="BFGS").x
+    np.testing.assert_allclose(np.concatenate(population(fit)), exact, atol=0.03)
+    steps = 0.01 * np.eye(4)
+    hessian = [
+        [
+            loss(exact + a + b) - loss(exact + a - b) - loss(exact - a + b) + loss(exact - a - b)
+            for a in steps
+        ]
+        for b in steps
+    ]
+    errors = np.sqrt(np.linalg.inv(np.array(hessian) / 4e-4).diagonal())
+    np.testing.assert_allclose(fit.population["mu_se"], errors[:2] * np.sqrt(22 / 21), rtol=0.1)
+    np.testing.assert_allclose(fit.population["sigma_se"], errors[2:], rtol=0.2)
+
+
+def test_individual_intervals_match_quadrature(reiter, grid):
+    fit = cg.fit(reiter, "rw")
+    joint = grid.joint(*population(fit))
+    mass = np.exp(joint - logsumexp(joint, axis=(1, 2), keepdims=True)).sum(axis=2)
+    rates = fit.individual_intervals.xs("learning_rate", level="parameter")
+    for column, share in {"low": 0.055, "estimate": 0.5, "high": 0.945}.items():
+        edges = expit(grid.axes[0] + 0.05)
+        below = [np.interp(x, edges, m.cumsum()) for x, m in zip(rates[column], mass, strict=True)]
+        np.testing.assert_allclose(below, share, atol=0.04)
+
+
+def test_mle_finds_every_participants_best_mode(reiter, grid):
+    fit = cg.fit(reiter, "rw", "mle")
+    found = fit.participants["log_likelihood"]
+    assert (found >= grid.surfaces.max(axis=(1, 2)) - 1e-6).all()
+    assert fit.bic == pytest.approx((2 * np.log(fit.participants["choices"]) - 2 * found).sum())
+
+
+def test_map_has_the_mode_and_the_inverse_of_the_full_hessian(reiter):
+    trials = reiter[reiter["participant"] == "Subject01"]
+    priors = {
+        name: cg.Prior(mu=(0.0, 3.0), sigma=4.0) for name in cg.get_model("rw").parameter_names
+    }
+
+    def loss(x):
+        return x @ x / 50 - rw_log_likelihood(trials, expit(x[0]), np.exp(x[1]))
+
+    mode = optimize.minimize(loss, [0, 1]).x
+    steps = 1e-3 * np.eye(2)
+    hessian = np.array(
+        [
+            [
+                loss(mode + a + b) - loss(mode + a - b) - loss(mode - a + b) + loss(mode - a - b)
+                for a in steps
+            ]
+            for b in steps
+        ]
+    )
+    found = cg.fit(trials, "rw", "map", priors=priors).individual_intervals
+    np.testing.assert_allclose(found["estimate"], [expit(mode[0]), np.exp(mode[1])], rtol=2e-3)
+    np.testing.assert_allclose(
+        found["link_sd"], np.sqrt(np.linalg.inv(hessian / 4e-6).diagonal()), rtol=0.01
+    )
+
+
+def test_laplace_em_ends_at_the_fixed_point_of_huys_update(reiter):
+    fit = cg.fit(reiter, "fu", "laplace-em")
+    estimate = fit.parts[0].estimate
+    variances = np.einsum("nii->ni", estimate.covariance)
+    mu, sigma = population(fit)
+    np.testing.assert_allclose(estimate.effects.mean(axis=0), mu, atol=0.005)
+    np.testing.assert_allclose(
+        np.sqrt(estimate.effects.var(axis=0) + variances.mean(axis=0)), sigma, rtol=0.01
+    )
+
+
+def test_the_m_step_derivatives_match_differences():
+    trials = cg.simulate("reversal", "rw", n=12, seed=0).trials
+    trials["age"] = trials["participant"].str[3:].astype(int)
+    fit = cg.fit(trials, "rw", "laplace-em", formula="~ noise * age", correlated="all")
+    (problem,) = independent_problems(fit.design, fit.choices, fit.kernels)
+    rng = np.random.default_rng(0)
+    state = Iteration(problem, rng, lambda steps: None)
+    state.approach()
+    evidence = state.evidence
+    evidence.scatter += 0.01 * np.eye(problem.size)
+    x = evidence.pack(state.population) + 0.1 * evidence.scales * rng.standard_normal(
+        len(evidence.scales)
+    )
+    _, gradient, information = evidence.evaluate(x)
+    moved = [(evidence.evaluate(x + s), evidence.evaluate(x - s)) for s in 1e-5 * np.eye(len(x))]
+    np.testing.assert_allclose([(a[0] - b[0]) / 2e-5 for a, b in moved], gradient, atol=1e-4)
+    np.testing.assert_allclose(
+        [(b[1] - a[1]) / 2e-5 for a, b in moved], information, atol=1e-3, rtol=1e-5
+    )
+
+
+def test_em_recovers_a_population_with_an_sd_of_zero():
+    truth = pd.DataFrame(
+        {"mu": [0.3, -0.8, 0.1, 0.6], "sigma": [0.6, 0.0, 0.2, 0.4]},
+        index=cg.get_model("fu_rp_ip").parameter_names,
+    )
+    fit = cg.fit(
+        cg.simulate("reversal", "fu_rp_ip", n=400, population=truth, seed=0).trials, "fu_rp_ip"
+    )
+    found = fit.population
+    assert fit.converged
+    assert (abs(found["mu"] - truth["mu"]) < 3.5 * found["mu_se"]).all()
+    assert (abs(found["sigma"] - truth["sigma"]) < 3.5 * found["sigma_se"]).all()
+    assert found["sigma_se"].max() < 0.06
