@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from choicegym.envs.design import Task
-from choicegym.envs.schedules import NONE, TRIAL_FIELDS, Schedules, natural_order
+from choicegym.envs.schedules import NONE, TRIAL_FIELDS, Schedules
 from choicegym.support.arrays import Floats, Ints
+from choicegym.support.natural_order import natural_order
 
 MAX_STIMULI = 1000
 MAX_OPTIONS = np.iinfo(np.int16).max

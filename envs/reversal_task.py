@@ -12,8 +12,9 @@ import numpy as np
 from choicegym.envs.arguments import read_block_orders, whole_number
 from choicegym.envs.design import BlockTask, Sharing
 from choicegym.envs.sampling import balanced_flips, bounded_partition, shuffle_rows, sort_key_type
-from choicegym.envs.schedules import Schedules, natural_order
+from choicegym.envs.schedules import Schedules
 from choicegym.support.arrays import Ints
+from choicegym.support.natural_order import natural_order
 
 CONDITIONS = MappingProxyType(
     {

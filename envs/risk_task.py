@@ -10,8 +10,9 @@ import numpy as np
 from choicegym.envs.arguments import Payoff, read_block_orders, read_payoff, whole_number
 from choicegym.envs.design import BlockTask, Sharing
 from choicegym.envs.sampling import random_words, shuffle_rows, sort_key_type
-from choicegym.envs.schedules import NONE, Schedules, natural_order
+from choicegym.envs.schedules import NONE, Schedules
 from choicegym.support.arrays import Floats, Ints
+from choicegym.support.natural_order import natural_order
 
 PAYOFFS: Mapping[str, Payoff] = MappingProxyType(
     {"zero_a": 0, "zero_b": 0, "sure10": 10, "sure20": 20, "risky": (0, 20)}

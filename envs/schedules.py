@@ -1,7 +1,6 @@
 """What each participant is offered on each trial, and what each side would pay."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -67,15 +66,3 @@ class Schedules:
         starts: Bools = self.block != NONE
         starts[:, 1:] &= self.block[:, 1:] != self.block[:, :-1]
         return starts
-
-
-def natural_order(labels: Iterable[str]) -> tuple[str, ...]:
-    """The distinct labels as trial tables sort them: numbers first, and "s2" before "S10"."""
-
-    def key(label: str) -> tuple[bool, list[float | str], str]:
-        if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", label):
-            return False, [float(label)], label
-        parts = enumerate(re.split("([0-9]+)", label.casefold()))
-        return True, [float(part) if place % 2 else part for place, part in parts], label
-
-    return tuple(sorted(set(labels), key=key))

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from choicegym.support.arrays import Ints
+from choicegym.support.natural_order import natural_key as natural_key
+from choicegym.support.natural_order import natural_order as natural_order
 from choicegym.trials.codes import EMPTY as EMPTY
 from choicegym.trials.codes import factorize, map_columns, recode
 
@@ -18,9 +18,7 @@ MISSING_WORDS = frozenset(
     {"", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "None", "null", "NULL"}
 )
 
-_DECIMAL = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 _WHOLE_WITH_ZEROS = re.compile(r"([+-]?[0-9]+)\.0+")
-_DIGITS = re.compile(r"([0-9]+)")
 
 
 def identifier(value: object) -> str:
@@ -45,20 +43,6 @@ def option_label(value: object) -> str:
         return ""
     whole = _WHOLE_WITH_ZEROS.fullmatch(text)
     return whole[1] if whole else text
-
-
-@lru_cache(maxsize=1 << 15)
-def natural_key(label: str) -> tuple[Any, ...]:
-    """A sort key that puts numbers first, by value, and `S2` before `S10`."""
-    if _DECIMAL.fullmatch(label):
-        return (0, float(label), label)
-    parts = _DIGITS.split(label.casefold())
-    return (1, tuple(float(part) if i % 2 else part for i, part in enumerate(parts)), label)
-
-
-def natural_order(labels: Iterable[str]) -> tuple[str, ...]:
-    """The distinct labels, sorted naturally."""
-    return tuple(sorted(dict.fromkeys(labels), key=natural_key))
 
 
 def encode(

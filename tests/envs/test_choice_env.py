@@ -9,13 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
-from hypothesis import given
-from hypothesis import strategies as st
 
 from choicegym.envs.observation import read_offer
-from choicegym.envs.schedules import natural_order
 from choicegym.envs.tasks import ReversalTask, RiskTask, as_task
-from choicegym.trials import labels
 
 RISK, REVERSAL = "choicegym/RiskPairs-v0", "choicegym/Reversal-v0"
 both = pytest.mark.parametrize("env_id", [RISK, REVERSAL])
@@ -248,11 +244,6 @@ def test_as_task():
     for other in ("bandit", "CartPole-v1", gym.make("CartPole-v1"), None):
         with pytest.raises(ValueError, match="'risk', 'reversal'"):
             as_task(other)
-
-
-@given(st.lists(st.text("aAbB0129.-_", min_size=1, max_size=4)))
-def test_options_sort_as_in_a_trial_table(options):
-    assert natural_order(options) == labels.natural_order(options)
 
 
 def test_making_an_environment_loads_no_heavy_library():
