@@ -5,6 +5,7 @@ from .agents.catalogue import get_model as get_model
 from .agents.links import Link as Link
 from .agents.model import Model as Model
 from .agents.parameters import Parameter as Parameter
+from .agents.reference import reference_agent as reference_agent
 from .analysis import plots as plots
 from .analysis import stats as stats
 from .analysis.curves import choice_curve as choice_curve

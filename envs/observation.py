@@ -17,6 +17,7 @@ from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
 from choicegym.envs.schedules import NONE
+from choicegym.support.arrays import Bools, Ints
 
 Observation: TypeAlias = NDArray[np.float32]
 
@@ -53,3 +54,15 @@ def read_offer(observation: NDArray[Any]) -> tuple[int, int, bool]:
         right.index(1.0) if 1.0 in right else NONE,
         values[BLOCK_START] == 1.0,
     )
+
+
+def read_offers(observations: NDArray[Any], n_stimuli: int) -> tuple[Ints, Ints, Bools]:
+    """`read_offer` for each row of a batch."""
+    if observations.shape[1:] != (observation_size(n_stimuli),):
+        raise ValueError(
+            f"Expected observations of {observation_size(n_stimuli)} numbers, but got shape "
+            f"{observations.shape}."
+        )
+    sides = observations[:, : 2 * n_stimuli].reshape(-1, n_stimuli)
+    left, right = (sides @ np.arange(1.0, n_stimuli + 1) - 1).astype(np.intp).reshape(-1, 2).T
+    return left, right, observations[:, BLOCK_START] == 1

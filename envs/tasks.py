@@ -9,7 +9,7 @@ from choicegym.envs.fixed_task import FixedTask
 from choicegym.envs.reversal_task import ReversalTask
 from choicegym.envs.risk_task import RiskTask
 
-__all__ = ["FixedTask", "ReversalTask", "RiskTask", "Task", "as_task"]
+__all__ = ["FixedTask", "ReversalTask", "RiskTask", "Task", "as_task", "task_or_bandit"]
 
 
 def as_task(task: Any) -> Task:
@@ -33,3 +33,13 @@ def as_task(task: Any) -> Task:
     raise ValueError(
         f"The task must be 'risk', 'reversal', or a choicegym environment or its id, not {task!r}."
     )
+
+
+def task_or_bandit(env: Any) -> Task | None:
+    """`as_task`, or None for someone else's environment with two actions."""
+    space = getattr(env, "action_space", None)
+    if space is None or isinstance(getattr(env.unwrapped, "task", None), Task):
+        return as_task(env)
+    if space != gym.spaces.Discrete(2):
+        raise ValueError(f"An agent needs the action space Discrete(2), not {space}.")
+    return None
