@@ -15,7 +15,7 @@ from choicegym.fitting.design import ALL_LEVELS
 from choicegym.fitting.formula import column_of, level_text, parse
 from choicegym.fitting.hyperparameters import INTERVAL, named_draws
 from choicegym.fitting.result import Fit
-from choicegym.studies.fit_contrasts import formula_effects
+from choicegym.studies.fit_contrasts import factors, formula_effects
 from choicegym.studies.predictive import PredictiveCheck, predictive_check
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def plot_posteriors(fit: Fit | Mapping[str, Fit]) -> "Figure":
     """
     parts = []
     for name, one in (fit if isinstance(fit, Mapping) else {"": fit}).items():
-        _require_population(one)
+        _require_free(one)
         found: dict[str, pd.DataFrame] = {}
         for parameter in (parameter.name for parameter in one.design.free):
             cells = conditions_of(one, parameter)
@@ -48,7 +48,8 @@ def plot_posteriors(fit: Fit | Mapping[str, Fit]) -> "Figure":
 def conditions_of(fit: Fit, parameter: str) -> list[dict[str, Any]]:
     """The combinations of factors, in `by` or the formula, that a parameter varies by."""
     design = fit.design
-    terms = parse(design.structure.formula.get(parameter, "~ 1"))
+    formula = design.structure.formula.get(parameter)
+    terms = parse(formula) if formula else []
     variables = dict.fromkeys(column_of(variable) for term in terms for variable in term)
     levels = {name: design.levels[name] for name in design.structure.by.get(parameter, [])}
     levels |= {name: design.variables[name].levels for name in variables}
@@ -62,9 +63,12 @@ def conditions_of(fit: Fit, parameter: str) -> list[dict[str, Any]]:
 
 def plot_individuals(fit: Fit) -> "Figure":
     """Each participant's estimates, with their mean and its standard error."""
-    if not fit.design.free:
-        raise ValueError(f"{fit.name} has no free parameters.")
-    return plots.individuals(fit.individuals[[parameter.name for parameter in fit.design.free]])
+    _require_free(fit)
+    table = fit.individuals[[parameter.name for parameter in fit.design.free]]
+    # Each value of a covariate would otherwise be a condition of its own.
+    return plots.conditions(
+        table, x=[name for name in factors(fit.design) if name in table.index.names]
+    )
 
 
 def plot_effects(fit: Fit) -> "Figure":
@@ -135,9 +139,6 @@ def plot_checks(check: PredictiveCheck | Fit, by: By = None, **options: Any) -> 
     return plots.predictive_checks(check.table)
 
 
-def _require_population(fit: Fit) -> None:
-    if fit.population.empty:
-        raise ValueError(
-            f"{fit.name} has no population to plot: that takes free parameters, and method='em', "
-            "'laplace-em' or 'mcmc'."
-        )
+def _require_free(fit: Fit) -> None:
+    if not fit.design.free:
+        raise ValueError(f"{fit.name} has no free parameters to plot.")

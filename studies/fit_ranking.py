@@ -38,7 +38,7 @@ def verdict(comparison: pd.DataFrame) -> str:
     if len(comparison) == 1:
         return f"One model was fitted: {best}, with {criterion} {comparison.iloc[0, 0]:,.1f}."
     lead, error = comparison.iloc[1][["difference", "difference_se"]]
-    text = f"{best} has the lowest {criterion}, {lead:,.1f} below {comparison.index[1]}"
+    text = f"The lowest {criterion} is that of {best}, {lead:,.1f} below {comparison.index[1]}"
     if pd.notna(error):
         text += f" (paired SE {error:,.1f})"
         text += ", which is within two standard errors of a tie" * bool(lead <= 2 * error)

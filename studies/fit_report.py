@@ -30,7 +30,7 @@ from choicegym.studies.methods_text import in_words, methods_text
 from choicegym.studies.report import PAGE, Report
 from choicegym.studies.report_checks import add_predictive_checks
 from choicegym.studies.report_data import add_behaviour, add_data
-from choicegym.studies.report_parts import begin, is_simulated, or_say_why
+from choicegym.studies.report_parts import begin, is_simulated, or_say_why, short_name
 from choicegym.support.files import PathLike, refuse_existing
 
 __all__ = [
@@ -50,7 +50,16 @@ __all__ = [
 ]
 
 _SHARE = f"{INTERVAL:.0%}"
-_POPULATION_SHOWN = ["median", "median_low", "median_high", "mu", "mu_se", "sigma", "sigma_se"]
+_POPULATION_SHOWN = [
+    "median",
+    "median_low",
+    "median_high",
+    "mu",
+    "mu_se",
+    "sigma",
+    "sigma_se",
+    "link",
+]
 
 
 def add_comparison(
@@ -74,19 +83,21 @@ def add_comparison(
             f"{in_words(table.index[table['high_pareto_k'] > 0])}, so their part of LOOIC is "
             "unreliable."
         )
-    if len(table) > 1:
-        report.figure(
-            f"{prefix}comparison",
-            figures.plot_comparison(table),
-            "Each fit's distance from the best, with a standard error paired by participant; and "
-            "the probability that it is the commonest model, allowing for chance.",
-        )
+    if len(table) == 1:
+        report.attach(f"{prefix}comparison", table)
+        return table
+    report.figure(
+        f"{prefix}comparison",
+        figures.plot_comparison(table),
+        "Each fit's distance from the best, with a standard error paired by participant; and "
+        "the probability that it is the commonest model, allowing for chance.",
+    )
     report.table(
         f"{prefix}comparison",
         table,
         f"The fits, best first. Lower {readable(table.columns[0])} is better. Frequency is the "
         "estimated share of participants whom a model describes best.",
-        hidden=["log_evidence"],
+        hidden=["log_evidence", *["converged"] * bool(table["converged"].all())],
     )
     return table
 
@@ -95,26 +106,28 @@ def add_population(
     report: Report, fit: Fit, *, prefix: str = "", title: str | None = "Parameters"
 ) -> None:
     """A fit's population, effects, correlations, individuals and flagged participants."""
-    prefix, name = begin(report, title, prefix), fit.name
+    prefix, name = begin(report, title, prefix), short_name(fit)
+    if name != fit.name:
+        report.paragraph(f"The fit is {fit.name}.")
     if not fit.converged:
         report.warning(f"{name} did not converge, so do not rely on these estimates.")
     if not fit.design.free:
         report.note(f"{name} has no free parameters.")
-    elif fit.population.empty:
-        report.note(
-            f"Left out: the population. The method {fit.method} fits each participant alone; "
-            "em and mcmc estimate a population."
-        )
     else:
+        alone = fit.method in ("mle", "map")
+        if alone:
+            report.note(
+                f"The method {fit.method} fits each participant alone, so the population below is "
+                "only the mean and SD of their estimates. The methods em and mcmc estimate one."
+            )
         _add_hierarchy(report, fit, prefix)
-    if fit.design.free:
         shrunk = " They are drawn towards the population, so test traits inside the hierarchy."
         with or_say_why(report, "the figure of individual estimates"):
             report.figure(
                 f"{prefix}individuals",
                 figures.plot_individuals(fit),
                 f"Each participant's estimates under {name}, with their mean and its standard "
-                f"error.{'' if fit.population.empty else shrunk}",
+                f"error.{'' if alone else shrunk}",
             )
         report.attach(f"{prefix}individuals", fit.individuals)
     if len(fit.flags):
@@ -128,7 +141,8 @@ def add_population(
 
 
 def _add_hierarchy(report: Report, fit: Fit, prefix: str) -> None:
-    name = fit.name
+    name = short_name(fit)
+    hidden = [column for column in fit.population.columns if column not in _POPULATION_SHOWN]
     approximate = "" if fit.method == "mcmc" else " (a normal approximation on the link scale)"
     with or_say_why(report, "the figure of the population"):
         report.figure(
@@ -138,10 +152,10 @@ def _add_hierarchy(report: Report, fit: Fit, prefix: str) -> None:
         )
     report.table(
         f"{prefix}population",
-        fit.population,
+        fit.population[[*_POPULATION_SHOWN, *hidden]],
         f"The population of {name}: each median with its {_SHARE} interval, and the mean (mu) and "
         "SD (sigma) on the link scale.",
-        hidden=fit.population.columns.difference([*_POPULATION_SHOWN, "link"]).tolist(),
+        hidden=hidden,
     )
     if len(effects := formula_effects(fit)):
         with or_say_why(report, "the figure of effects"):
@@ -222,7 +236,7 @@ def add_convergence(
     if len(shown.diagnostics):
         worst = len(shown.diagnostics) > figures.MOST_TRACES
         which = f", for the {figures.MOST_TRACES} quantities of highest R-hat" * worst
-        caption = f"The chains of {shown.name}{which}."
+        caption = f"The chains of {short_name(shown)}{which}."
         report.figure(f"{prefix}traces", figures.plot_traces(shown), caption)
         report.attach(f"{prefix}diagnostics", shown.diagnostics)
 
@@ -279,9 +293,9 @@ def build_report(
         title,
         simulated=any(is_simulated(fit.trials) for fit in named.values()),
         seed=best.record.seed,
-        subtitle=f"{len(best.participants):,} participants, {len(best.trials):,} trials. "
-        + verdict(comparison),
+        subtitle=f"{len(best.participants):,} participants, {len(best.trials):,} trials",
     )
+    report.paragraph(verdict(comparison))
     if failed := [name for name, fit in named.items() if not fit.converged]:
         report.warning(f"Did not converge: {in_words(failed)}. Do not rely on those results.")
     add_data(report, best.trials)

@@ -1,8 +1,9 @@
 """Posterior predictive checks: does the fitted model behave as the participants did?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,20 +11,26 @@ import pandas as pd
 from choicegym.analysis.curves import choice_curve, learning_curve
 from choicegym.analysis.grouping import By, names_in
 from choicegym.analysis.plots.tables import row_labels
-from choicegym.analysis.roles import Roles
+from choicegym.analysis.roles import Roles, assign_roles
 from choicegym.analysis.scoring import REFLECTION, Scorer
 from choicegym.envs.arguments import whole_number
+from choicegym.envs.risk_task import PAYOFFS, RiskTask
 from choicegym.fitting.hyperparameters import INTERVAL, TAILS
 from choicegym.fitting.result import Fit
 from choicegym.studies.replayed_play import Player, posterior_values
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.progress import progress
+from choicegym.support.threads import limited_threads, thread_count
 from choicegym.trials.replay import replay
 
 FREE, ONE_STEP = "free-running", "one step ahead"
 MOST_REPLICATES = 100_000
 # No model here predicts these.
 _NOT_MODELLED = ("rt", "missed")
+# Smaller tables gain nothing from threads, and larger ones would take too much memory with them.
+_TRIALS_A_THREAD, _TRIALS_AT_ONCE = 25_000, 4_000_000
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +41,28 @@ class _Replicates:
     player: Player
     count: int
     seed: int
+    threads: int
 
-    def __call__(self, kind: str) -> Iterator[tuple[Ints, Floats]]:
-        player, rng = self.player, np.random.default_rng([self.seed, kind == FREE])
-        with progress(f"Simulating {self.fit.name}, {kind}", self.count) as advance:
-            for values in posterior_values(self.fit, self.count, rng):
-                paid = player.payoffs(rng)
-                went_right = (
-                    player.freely(values, paid, rng)
-                    if kind == FREE
-                    else player.one_step(values, rng)
-                )
-                yield player.results(went_right, paid)
-                advance(1)
+    def __call__(self, kind: str, score: Callable[..., Result]) -> Iterator[Result]:
+        """`score(choice, outcome, one_step=)` of each. Threads do not change the results."""
+        player, free = self.player, kind == FREE
+        rng = np.random.default_rng([self.seed, free])
+
+        def one(values: Floats, stream: np.random.Generator) -> Result:
+            paid = player.payoffs(stream)
+            right = player.freely(values, paid, stream) if free else player.one_step(values, stream)
+            return score(*player.results(right, paid), one_step=not free)
+
+        trials = len(self.fit.trials)
+        threads = min(self.threads, 1 + trials // _TRIALS_A_THREAD, 1 + _TRIALS_AT_ONCE // trials)
+        with (
+            progress(f"Simulating {self.fit.name}, {kind}", self.count) as advance,
+            ThreadPoolExecutor(threads) as pool,
+        ):
+            for batch in posterior_values(self.fit, self.count, rng):
+                for result in pool.map(one, batch, rng.spawn(len(batch))):
+                    yield result
+                    advance(1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,11 +122,11 @@ class PredictiveCheck:
         steps = [*names_in(by), "block_trial" if along == "trial" else along]
         scorer = Scorer(index, steps, only=_modelled([measure]), option=option, **options)
         counted = scorer.participants(scorer.score())[:, 0] > 0
-        means = [
-            scorer.average(scorer.score(*played, one_step=kind == ONE_STEP))[counted, 0]
-            for played in self._replicates(kind)
-        ]
-        return observed.assign(**_predictions(np.array(means)))
+
+        def mean(choice: Ints, outcome: Floats, one_step: bool) -> Floats:
+            return scorer.average(scorer.score(choice, outcome, one_step=one_step))[counted, 0]
+
+        return observed.assign(**_predictions(np.array(list(self._replicates(kind, mean)))))
 
     def __repr__(self) -> str:
         return (
@@ -132,6 +148,7 @@ def predictive_check(
     roles: Roles = None,
     win_above: float | None = None,
     seed: int | None = 0,
+    workers: int | None = None,
 ) -> PredictiveCheck:
     """Compare the participants' measures with those of data simulated from the fit.
 
@@ -142,6 +159,7 @@ def predictive_check(
     by, only, roles, win_above: the grouping and the measures; see `measures`.
     free_running: False checks one step ahead alone, which needs no unchosen outcomes.
     task, payoffs, payoffs_by: where unchosen outcomes come from; see `replay`.
+    workers: the most threads to use. The result does not depend on it.
     """
     count = whole_number("replicates", replicates, low=2, high=MOST_REPLICATES)
     if "participant" in names_in(by):
@@ -149,18 +167,24 @@ def predictive_check(
     index, options = fit.design.index, {"roles": roles, "win_above": win_above}
     schedule = None
     if free_running:
+        task = _in_own_labels(task or index.frame.attrs.get("task"), index.options, roles)
         schedule = replay(index, task=task, payoffs=payoffs, by=payoffs_by, seed=0)
     seed = int(np.random.default_rng(seed).integers(2**63))
-    played = _Replicates(fit, Player(fit.choices, fit.kernels, schedule), count, seed)
+    player = Player(fit.choices, fit.kernels, schedule)
+    with limited_threads(workers):
+        played = _Replicates(fit, player, count, seed, thread_count())
     scorers = _scorers(fit, by, only, free_running, options)
     kinds = (FREE, ONE_STEP) if free_running else (ONE_STEP,)
+
+    def score(choice: Ints, outcome: Floats, one_step: bool) -> list[Floats]:
+        return [scorer.score(choice, outcome, one_step=one_step) for scorer in scorers]
 
     tables, people = [], []
     for kind in kinds:
         tallies = [_Tally(scorer) for scorer in scorers]
-        for choice, outcome in played(kind):
-            for tally in tallies:
-                tally.add(tally.scorer.score(choice, outcome, one_step=kind == ONE_STEP))
+        for scores in played(kind, score):
+            for tally, own in zip(tallies, scores, strict=True):
+                tally.add(own)
         tables += [tally.table(kind) for tally in tallies]
         people += [tally.individuals(kind) for tally in tallies]
     table, individuals = (pd.concat(parts, ignore_index=True) for parts in (tables, people))
@@ -168,6 +192,16 @@ def predictive_check(
     table = table.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
     source = schedule.describe() if schedule else "No unchosen outcomes were used."
     return PredictiveCheck(table, individuals, source, kinds, played, options)
+
+
+def _in_own_labels(task: Any, options: tuple[str, ...], roles: Roles) -> Any:
+    """The risk task with the table's labels, where `roles` says which payoff each one has."""
+    if not (roles and isinstance(task, str) and task.lower() == "risk"):
+        return task
+    played = dict(zip(options, assign_roles(options, roles), strict=True))
+    if not set(played.values()) <= set(PAYOFFS):
+        return task
+    return RiskTask(options={label: PAYOFFS[role] for label, role in played.items()})
 
 
 def _modelled(names: Sequence[str]) -> Sequence[str]:

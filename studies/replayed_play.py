@@ -25,7 +25,7 @@ from choicegym.trials.schema import TrialTableError
 Payoffs: TypeAlias = tuple[Floats, Floats]
 """What left and right pay on each trial."""
 
-NUMBERS_AT_ONCE = 2**21
+MOST_DRAWS_AT_ONCE, TRIALS_AT_ONCE = 50, 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +66,10 @@ class Player:
 
 
 def posterior_values(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """`count` draws of [block, parameter], a few at a time so that memory does not grow with it."""
-    batch = max(1, NUMBERS_AT_ONCE // (len(fit.rows.of_block) * (1 + fit.individuals.shape[1])))
+    """`count` draws as [draw, block, parameter], a few at a time so that memory stays bounded."""
+    batch = min(MOST_DRAWS_AT_ONCE, max(1, TRIALS_AT_ONCE // len(fit.trials)))
     for start in range(0, count, batch):
-        yield from fit.block_draws(min(batch, count - start), rng)
+        yield fit.block_draws(min(batch, count - start), rng)
 
 
 def replay_cohort(

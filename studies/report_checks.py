@@ -16,10 +16,11 @@ from choicegym.studies.methods_text import in_words
 from choicegym.studies.predictive import FREE, PredictiveCheck, predictive_check
 from choicegym.studies.report import Report
 from choicegym.studies.report_data import course_of
-from choicegym.studies.report_parts import begin, condition_columns, or_say_why
+from choicegym.studies.report_parts import begin, condition_columns, or_say_why, short_name
 from choicegym.trials.schema import TrialTableError
 
-_MOST_TRIAL_TYPES = 12
+# Beyond this, a panel for each pair of options is too many.
+_MOST_OPTIONS = 6
 # Two-sided, the chance below which a miss is more than the interval's own share of misses.
 _CLEAR_MISS = 0.01
 
@@ -46,15 +47,16 @@ def add_predictive_checks(
         except TrialTableError as error:
             report.note(
                 f"Left out: the free-running check, which is the stricter one. {error} On the "
-                "command line these are --task and --payoffs."
+                "command line, use --task, or --payoffs as in --payoffs observed."
             )
             check = predictive_check(fit, by, **options | {"free_running": False})
     if check is None:
         return None
+    name = short_name(fit)
     free = "Free-running, it learned from its own choices. " * (FREE in check.kinds)
     drawn = "their estimates" if fit.method in ("mle", "map") else "draws from their posteriors"
     report.paragraph(
-        f"The fit {fit.name} played the participants' own trials {check.replicates:,} times, with "
+        f"The fit {name} played the participants' own trials {check.replicates:,} times, with "
         f"{drawn}. {free}One step ahead, it learned from the participant's. {check.source}"
     )
     report.paragraph(_verdict(check))
@@ -62,18 +64,20 @@ def add_predictive_checks(
         report.figure(
             f"{prefix}predictive_checks",
             plot_checks(check),
-            f"Observed means over participants, beside the predictions of {fit.name} and their "
+            f"Observed means over participants, beside the predictions of {name} and their "
             f"{INTERVAL:.0%} intervals.",
         )
     with or_say_why(report, "the predicted curves"):
         _add_curves(report, check, by, prefix)
-    report.table(
-        f"{prefix}predictive_checks",
-        check.table,
-        "The checks. p is the share of simulated data sets above the observed value, so values "
-        "near 0 or 1 show misfit.",
-        max_rows=16,
-    )
+    report.attach(f"{prefix}predictive_checks", check.table)
+    if len(misses := check.misses):
+        report.table(
+            f"{prefix}predictive_misses",
+            misses.drop(columns="outside").assign(measure=misses["measure"].map(readable)),
+            f"The {len(misses)} of {len(check.table)} checks whose data lie outside the interval. "
+            "p is the share of simulated data sets above the observed value.",
+            max_rows=12,
+        )
     return check
 
 
@@ -85,28 +89,25 @@ def _verdict(check: PredictiveCheck) -> str:
         f"{1 - INTERVAL:.0%} or fewer outside."
     )
     clear = table[2 * np.minimum(table["p"], 1 - table["p"]) < _CLEAR_MISS]
-    claims = [
-        f"{word} {in_words(readable(name).lower() for name in names.unique())}"
-        for word, names in (
-            ("underpredicts", clear.loc[clear["p"] < 0.5, "measure"]),
-            ("overpredicts", clear.loc[clear["p"] > 0.5, "measure"]),
-        )
-        if len(names)
-    ]
-    where = " in at least one condition" * (table["level"].nunique() > 1)
-    return f"{text} The model clearly {', and '.join(claims)}{where}." if claims else text
+    for word, rows in (("under", clear[clear["p"] < 0.5]), ("over", clear[clear["p"] > 0.5])):
+        claims = [
+            readable(name).lower()
+            + f" ({'; '.join(levels)})" * (len(levels) < (table["measure"] == name).sum())
+            for name, levels in rows.groupby("measure", sort=False)["level"]
+        ]
+        text += f" The model clearly {word}predicts {in_words(claims)}." * bool(claims)
+    return text
 
 
 def _add_curves(report: Report, check: PredictiveCheck, by: list[str], prefix: str) -> None:
     fit, measures = check.fit, set(check.table["measure"])
-    index = fit.design.index
+    index, name = fit.design.index, short_name(fit)
     layout: dict[str, Any] = {}
-    pairs = len(np.unique(np.minimum(index.left, index.right) + 1j * (index.left + index.right)))
-    if "accuracy" in measures and fit.choices.slots > 2 and pairs <= _MOST_TRIAL_TYPES:
+    if "accuracy" in measures and fit.choices.slots > 2 and len(index.options) <= _MOST_OPTIONS:
         curves = [
-            check.curve([*by, "trial_type"], measure=name, along="presentation")
-            for name in ("accuracy", "risky_choice")
-            if name in measures
+            check.curve([*by, "trial_type"], measure=measure, along="presentation")
+            for measure in ("accuracy", "risky_choice")
+            if measure in measures
         ]
         curve, what = _well_attended(pd.concat(curves, ignore_index=True)), "Choices by trial type"
         layout = {"panel": "trial_type", "group": by, "x": "presentation"}
@@ -120,7 +121,7 @@ def _add_curves(report: Report, check: PredictiveCheck, by: list[str], prefix: s
     report.figure(
         f"{prefix}predicted_curves",
         plots.curves(curve, **layout),
-        f"{what}: observed, and predicted by {fit.name} ({check.kinds[0]}) with a band for the "
+        f"{what}: observed, and predicted by {name} ({check.kinds[0]}) with a band for the "
         f"{INTERVAL:.0%} interval.",
     )
     report.attach(f"{prefix}predicted_curves", curve)

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from choicegym.studies.report import Report
 
+if TYPE_CHECKING:
+    from choicegym.fitting.result import Fit
+
 SIMULATED = "simulated"
+_LONGEST_NAME = 30
 
 
 def is_simulated(trials: pd.DataFrame) -> bool:
@@ -27,6 +32,11 @@ def condition_columns(trials: pd.DataFrame) -> list[str]:
     ]
     crossed = ("volatility", "noise") if "condition" in varied else ()
     return [name for name in varied if name not in crossed]
+
+
+def short_name(fit: "Fit") -> str:
+    """A fit's name for running text: its model's, where a formula makes its own too long."""
+    return fit.name if len(fit.name) <= _LONGEST_NAME else fit.record.model
 
 
 def begin(report: Report, title: str | None, prefix: str) -> str:

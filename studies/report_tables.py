@@ -13,6 +13,7 @@ from choicegym.analysis.labels import readable
 MAX_COLUMNS = 40
 
 _P_VALUE = re.compile(r"p|p_?value|p_(gg|adj\w*|corr\w*|unc\w*|bonf\w*|holm|fdr\w*)|\w+_p")
+_PROBABILITY = re.compile(r"(protected_)?exceedance|frequency|rope_share")
 _R_HAT = re.compile(r"(\w+_)?r_?hat(_\w+)?")
 _IDENTIFIERS = ("participant", "seed", "year")
 
@@ -130,7 +131,7 @@ def _text(name: str, value: object, decimals: int | None) -> str:
         return "yes" if value else "no"
     if not isinstance(value, Real) or name in _IDENTIFIERS:
         return str(value)
-    if _P_VALUE.fullmatch(name) and 0 <= float(value) <= 1:
+    if (_P_VALUE.fullmatch(name) or _PROBABILITY.fullmatch(name)) and 0 <= float(value) <= 1:
         return format_p(float(value))
     if isinstance(value, int):
         return f"{value:,}".replace("-", "−")

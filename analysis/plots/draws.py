@@ -24,8 +24,6 @@ _ROPE: dict[str, Any] = {"color": colour(4), "alpha": 0.35}
 @styled
 def posteriors(draws: pd.DataFrame, probability: float = 0.89) -> Figure:
     """One panel a `parameter`: the density of `value` at each `level`, with its median and HDI."""
-    from arviz_stats.base import array_stats
-
     draws = flat(draws, ["parameter", "value"])
     draws = draws.assign(level=draws["level"].astype(str).fillna("") if "level" in draws else "")
     parts = split(draws, ["parameter"])
@@ -38,7 +36,7 @@ def posteriors(draws: pd.DataFrame, probability: float = 0.89) -> Figure:
             values = _checked(numbers(sample, "value"))
             base = row + 0.3
             _density(axes, values, colour(levels.index(level)), base, -0.75)
-            axes.plot(array_stats.hdi(values, probability), [base, base], **_BAR)
+            axes.plot(shortest_interval(values, probability), [base, base], **_BAR)
             axes.plot(np.median(values), base, "o", color=INK, mfc="white")
         grid.label_rows(axes, [str(level) for level in samples], row_height=0.42)
     return grid.finish({f"Median and {probability:.0%} HDI": _BAR | {"marker": "o", "mfc": "w"}})
@@ -97,6 +95,15 @@ def traces(draws: ArrayLike, names: Sequence[str]) -> Figure:
         axes.margins(x=0)
         axes.set_xlabel("Draw", color=GREY)
     return grid.finish({f"Chain {c + 1}": {"color": colour(c)} for c in range(len(chains))})
+
+
+def shortest_interval(values: Floats, probability: float) -> tuple[float, float]:
+    """The HDI as ArviZ finds it. Importing ArviZ takes longer than drawing a report's figures."""
+    if not 0 < probability < 1:
+        raise ValueError(f"probability must lie between 0 and 1, not {probability}.")
+    ordered, span = np.sort(values), int(probability * len(values))
+    start = int(np.argmin(ordered[span:] - ordered[: len(ordered) - span]))
+    return ordered[start], ordered[start + span]
 
 
 def _checked(values: Floats) -> Floats:

@@ -107,8 +107,9 @@ def fit(
     }
 
     trials = reading.load(files)
+    fit_results.keep_parquet_label(trials, files)
     plans = plan_fits(trials, models, name, settings, "all" if all_correlated else correlated)
-    fit_results.check_requests(plans, method, terms, checks)
+    fit_results.check_requests(plans, terms, checks)
     sampling = {"chains": chains, "draws": draws, "warmup": warmup}
     sampling["extend"] = False if no_extend else None
     with fit_results.convergence_said_later():

@@ -1,5 +1,6 @@
 """What `choicegym fit` prints and writes."""
 
+import json
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 import typer
 
 from choicegym.analysis.scoring import Scorer
@@ -19,10 +21,11 @@ from choicegym.studies import fit_contrasts
 from choicegym.studies.fit_contrasts import Contrasts, Terms
 from choicegym.studies.fit_ranking import ranking, verdict
 from choicegym.studies.report import PAGE, file_name
-from choicegym.studies.report_parts import SIMULATED, is_simulated
+from choicegym.studies.report_parts import SIMULATED, is_simulated, short_name
 from choicegym.support.files import PathLike, refuse_existing
 from choicegym.support.threads import limited_threads
 from choicegym.trials.replay import replay
+from choicegym.trials.sources import PARQUET_SUFFIXES, find_files
 from choicegym.trials.writing import write_table
 
 TABLES = (
@@ -36,12 +39,19 @@ def convergence_said_later() -> AbstractContextManager[Any]:
     return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
+def keep_parquet_label(trials: pd.DataFrame, files: Sequence[Path]) -> None:
+    """A streamed cohort says that it is simulated in its metadata, which the reader passes over."""
+    for path in find_files(files):
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            attrs = (pq.read_schema(path).metadata or {}).get(b"PANDAS_ATTRS", b"{}")
+            if json.loads(attrs).get(SIMULATED):
+                trials.attrs[SIMULATED] = True
+
+
 def check_requests(
-    plans: Sequence[Plan], method: str, contrasts: Sequence[Terms], checks: Mapping[str, Any]
+    plans: Sequence[Plan], contrasts: Sequence[Terms], checks: Mapping[str, Any]
 ) -> None:
     """Refuse, before fitting, what was asked for and could not be done afterwards."""
-    if contrasts and method in ("mle", "map"):
-        raise ValueError(f"--contrast is between populations, and {method} estimates none.")
     for terms in contrasts:
         check_contrast(plans, terms)
     index = plans[0].design.index
@@ -54,8 +64,9 @@ def check_requests(
 
 def echo_comparison(table: pd.DataFrame, title: str = "Comparison") -> None:
     shown = [table.columns[0], *(name for name in _COMPARISON_SHOWN if name in table), "converged"]
-    echo_table(table[shown], title)
-    typer.echo(f"  {verdict(table)}")
+    if len(table) > 1:
+        echo_table(table[shown], title)
+    typer.echo(("  " if len(table) > 1 else "\n") + verdict(table))
 
 
 def echo_failures(fits: Iterable[Fit]) -> None:
@@ -142,10 +153,12 @@ class Results:
 
     def echo(self) -> None:
         best = self.best
+        if is_simulated(best.trials):
+            typer.echo("\nThese are simulated data.")
         echo_comparison(self.comparison)
         if len(best.population):
             shown = best.population[["median", "median_low", "median_high", "mu", "sigma"]]
-            echo_table(shown, f"Population of {best.name} (89% intervals)")
+            echo_table(shown, f"Population of {short_name(best)} (89% intervals)")
         if len(effects := fit_contrasts.formula_effects(best)):
             echo_table(effects.drop(columns=["se", "sigma"]), "Effects on the link scale")
         if contrasts := self.contrasts[best.name]:
@@ -154,8 +167,8 @@ class Results:
             echo_table(table.drop(columns=["rope_low", "rope_high"]), "Contrasts (89% HDI)")
         if len(best.flags):
             typer.echo(
-                f"\nFlagged under {best.name}: {len(best.flags):,} of {len(best.participants):,} "
-                "participants. See participant_fits.csv."
+                f"\nFlagged under {short_name(best)}: {len(best.flags):,} of "
+                f"{len(best.participants):,} participants. See participant_fits.csv."
             )
 
 
