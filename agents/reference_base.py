@@ -12,9 +12,6 @@ from choicegym.envs.observation import read_offers
 from choicegym.envs.schedules import NONE
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
 
-# Advantages closer to 0 than rounding error are ties.
-_TIE = 1e-12
-
 
 class UnsuitedError(ValueError):
     """An agent cannot play this task."""
@@ -27,6 +24,8 @@ class ReferenceAgent(ABC):
     """
 
     name: str
+    _tie = 1e-12
+    """Smaller advantages are ties."""
     _settings: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, task: Task | None, seed: Seed = None) -> None:
@@ -51,7 +50,7 @@ class ReferenceAgent(ABC):
         left, right = self._see(observation)
         advantage = self._advantage(left, right, info)
         coin = self.rng.random(len(left)) < 0.5
-        actions = np.where(np.abs(advantage) < _TIE, coin, advantage < 0).astype(np.int64)
+        actions = np.where(np.abs(advantage) < self._tie, coin, advantage < 0).astype(np.int64)
         return actions if self.task and np.ndim(observation) == 2 else int(actions[0])
 
     def update(

@@ -190,7 +190,14 @@ class PayoffObserver(Observer):
     task: Task
 
     def __init__(self, task: RiskTask | FixedTask, seed: Seed = None) -> None:
-        self._amounts, self._odds = _payoff_table(task)
+        self._amounts, counts = _payoff_table(task)
+        totals = counts.sum(axis=-1)
+        totals[totals == 0] = 1
+        self._odds = counts / totals[..., None]
+        if isinstance(task, FixedTask):
+            # Otherwise the counts' noise would make one of two equal options the favourite.
+            variances = self._odds @ self._amounts**2 - (self._odds @ self._amounts) ** 2
+            self._tie += 4 * math.sqrt(max(0, (variances / totals).max()))
         n_kinds, n_options, k = len(self._odds), len(task.options), task.n_stimuli
         present = [np.flatnonzero(odds.any(axis=1)) for odds in self._odds]
         most = max(map(len, present))
@@ -213,11 +220,11 @@ class PayoffObserver(Observer):
         self._mean, self._likelihood = (odds @ self._amounts).T, odds.transpose(0, 2, 1).copy()
         self._pair_counts = None
         if isinstance(task, RiskTask):
-            counts = np.zeros((n_options, n_options))
+            shown = np.zeros((n_options, n_options))
             for pair, count in task.pair_counts.items():
                 first, second = map(task.options.index, pair)
-                counts[first, second] = counts[second, first] = count
-            self._pair_counts = counts[self._option[:, None], self._option]
+                shown[first, second] = shown[second, first] = count
+            self._pair_counts = shown[self._option[:, None], self._option]
         super().__init__(task, seed)
 
     def _allocate(self, n_runs: int) -> None:
@@ -249,7 +256,7 @@ class PayoffObserver(Observer):
 
 
 def _payoff_table(task: RiskTask | FixedTask) -> tuple[Floats, Floats]:
-    """The amounts, and their probabilities as [kind of block, option, amount]."""
+    """The amounts, and their probabilities or counts as [kind of block, option, amount]."""
     if isinstance(task, RiskTask):
         entries = [
             (kind, option, DOMAIN_SIGNS[domain] * amount, chance)
@@ -270,8 +277,7 @@ def _payoff_table(task: RiskTask | FixedTask) -> tuple[Floats, Floats]:
         raise UnsuitedError(f"The ideal observer needs up to {MOST_AMOUNTS} distinct outcomes.")
     odds = np.zeros((len(task.blocks["block"]), len(task.options), len(amounts)))
     np.add.at(odds, (kind, option, amount), weight)
-    totals = odds.sum(axis=-1, keepdims=True)
-    return amounts, odds / np.where(totals > 0, totals, 1)
+    return amounts, odds
 
 
 def ideal_observer(task: Task | None, seed: Seed = None) -> Observer:

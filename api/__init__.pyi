@@ -33,6 +33,8 @@ from .studies.fit_figures import plot_individuals as plot_individuals
 from .studies.fit_figures import plot_posteriors as plot_posteriors
 from .studies.fit_figures import plot_traces as plot_traces
 from .studies.fit_report import write_report as write_report
+from .studies.benchmark import benchmark as benchmark
+from .studies.benchmark_result import Benchmark as Benchmark
 from .studies.populations import Normal as Normal
 from .studies.predictive import PredictiveCheck as PredictiveCheck
 from .studies.predictive import predictive_check as predictive_check

@@ -1,0 +1,116 @@
+"""`choicegym benchmark`: score agents against humans."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from choicegym.commands import options
+from choicegym.commands.options import Design, Out, Overwrite, Seed, Texts, repeatable
+from choicegym.commands.reading import Reading, with_reading_options
+from choicegym.support.files import refuse_existing
+
+
+@with_reading_options
+def benchmark(
+    reading: Reading,
+    out: Out,
+    task_name: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="risk or reversal; the same as --task.")
+    ] = None,
+    agent: Annotated[
+        Texts,
+        repeatable(
+            "--agent",
+            "AGENT",
+            "Your own, as my_agent.py:name; a model, such as fu; or a reference agent. Repeatable.",
+        ),
+    ] = None,
+    humans: Annotated[
+        Texts,
+        repeatable(
+            "--humans", "FILE", "A file, folder or glob of trials. By default, published figures."
+        ),
+    ] = None,
+    references: Annotated[bool, typer.Option(help="Add the reference agents.")] = True,
+    episodes: Annotated[int, typer.Option(metavar="N", help="For each agent.")] = 200,
+    model: Annotated[
+        str,
+        typer.Option(
+            "--model", metavar="MODEL", help="Fitted to each player, or none. Default: the paper's."
+        ),
+    ] = "default",
+    by: Annotated[Texts, repeatable("--by", "COLUMN", "The conditions to measure in.")] = None,
+    deterministic: Annotated[
+        bool, typer.Option("--deterministic", help="A policy takes its likeliest action.")
+    ] = False,
+    observed_payoffs: Annotated[
+        bool,
+        typer.Option(
+            "--observed-payoffs", help="Redraw unchosen outcomes from those seen for each option."
+        ),
+    ] = False,
+    role: Annotated[
+        Texts, repeatable("--role", "OPTION=ROLE", "An option's risk role, as in S2=risky.")
+    ] = None,
+    win_above: Annotated[
+        float | None, typer.Option(metavar="AMOUNT", help="Outcomes above this are wins.")
+    ] = None,
+    design: Design = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Play agents on a task, and compare them with humans. Writes report.html."""
+    from choicegym.studies.benchmark import benchmark as run
+    from choicegym.studies.report import PAGE
+
+    refuse_existing([out / PAGE], overwrite=overwrite)
+    name = task_name or reading.task
+    if name is None and (design or not humans):
+        raise ValueError("Name the task, as in: choicegym benchmark reversal --out results")
+    task = None if name is None else options.read_task(name, design)
+    if task is not None and reading.task not in (None, task.name):
+        raise ValueError(f"The task is given twice, as {task.name} and as {reading.task}.")
+    if task is not None:
+        reading = Reading(replace(reading.settings, task=task.name))
+    roles = {given.name: given.value for given in options.assignments("--role", role)}
+    result = run(
+        _load_agents(agent or []),
+        task,
+        humans=reading.load(humans) if humans else None,
+        references=references,
+        episodes=episodes,
+        model={"none": None, "default": model}[model]
+        if model in ("none", "default")
+        else options.load_model(model),
+        by=options.commas(by) or None,
+        deterministic=deterministic,
+        payoffs="observed" if observed_payoffs else None,
+        roles=roles or None,
+        win_above=win_above,
+        seed=seed,
+    )
+    typer.echo(result)
+    typer.echo(f"Wrote {result.write(out, overwrite=overwrite)}")
+
+
+def _load_agents(texts: list[str]) -> dict[str, Any]:
+    """Each --agent by name. Only the user's own Python runs: we load no saved policy."""
+    agents: dict[str, Any] = {}
+    for text in dict.fromkeys(texts):
+        if ".py:" not in text and not text.endswith(".py"):
+            if Path(text).suffix:
+                raise ValueError(
+                    f"{text} is not loaded, since a saved policy can run code. Load it in your own "
+                    "Python file, as in policy = PPO.load(...), and pass --agent my_agent.py:policy."
+                )
+            agents[text] = text
+            continue
+        path, name = options.split_reference(text)
+        defined = options.run_file(path)
+        if name not in defined:
+            public = ", ".join(key for key in defined if not key.startswith("_")) or "nothing"
+            raise ValueError(f"Name the agent in {path}, as in {path}:NAME. It defines {public}.")
+        agents[text if name in agents else name] = defined[name]
+    return agents
