@@ -17,6 +17,7 @@ from choicegym.fitting.hyperparameters import INTERVAL, named_draws
 from choicegym.fitting.result import Fit
 from choicegym.studies.fit_contrasts import factors, formula_effects
 from choicegym.studies.predictive import PredictiveCheck, predictive_check
+from choicegym.support.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,7 +106,7 @@ def plot_traces(fit: Fit, names: Sequence[str] | None = None) -> "Figure":
     """The chains of some rows of `fit.diagnostics`: by default all, or the 12 of highest R-hat."""
     if fit.diagnostics.empty:
         raise ValueError(f"{fit.name} has no chains to plot. They come from method='mcmc'.")
-    draws = {}
+    draws: dict[str, Floats] = {}
     for part in fit.parts:
         effects = [fit.design.effects[number] for number in part.effect_numbers]
         assert part.estimate.population_draws

@@ -36,7 +36,7 @@ def verdict(comparison: pd.DataFrame) -> str:
     """A `compare` table in a sentence or two."""
     best, criterion = comparison.index[0], readable(comparison.columns[0])
     if len(comparison) == 1:
-        return f"One model was fitted: {best}, with {criterion} {comparison.iloc[0, 0]:,.1f}."
+        return f"One model was fitted: {best}, with {criterion} {comparison.iloc[:, 0].min():,.1f}."
     lead, error = comparison.iloc[1][["difference", "difference_se"]]
     text = f"The lowest {criterion} is that of {best}, {lead:,.1f} below {comparison.index[1]}"
     if pd.notna(error):

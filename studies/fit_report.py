@@ -288,7 +288,9 @@ def build_report(
     named = by_name(fits)
     comparison = ranking(named, loo)
     named = {name: named[name] for name in comparison.index}
-    best, measuring = next(iter(named.values())), {"roles": roles, "win_above": win_above}
+    best = next(iter(named.values()))
+    measuring: dict[str, Any] = {"roles": roles, "win_above": win_above}
+    check.setdefault("seed", best.record.seed)
     report = Report(
         title,
         simulated=any(is_simulated(fit.trials) for fit in named.values()),
@@ -307,7 +309,7 @@ def build_report(
             report, default_contrasts(best) if contrasts is None else contrasts, rope=rope
         )
     add_convergence(report, named)
-    add_predictive_checks(report, best, by, **{"seed": best.record.seed} | measuring | check)
+    add_predictive_checks(report, best, by, **measuring, **check)
     add_methods(report, named, loo=loo)
     return report
 

@@ -114,7 +114,8 @@ class PredictiveCheck:
         kind = kind or self.kinds[0]
         if kind not in self.kinds:
             raise ValueError(f"kind is {' or '.join(map(repr, self.kinds))}, not {kind!r}.")
-        index, options = self.fit.design.index, self._options | {"bin_size": bin_size}
+        index = self.fit.design.index
+        options: dict[str, Any] = {**self._options, "bin_size": bin_size}
         if measure == "choice_rate":
             observed = choice_curve(index, by, option=option, along=along, bin_size=bin_size)
         else:

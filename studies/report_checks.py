@@ -49,7 +49,8 @@ def add_predictive_checks(
                 f"Left out: the free-running check, which is the stricter one. {error} On the "
                 "command line, use --task, or --payoffs as in --payoffs observed."
             )
-            check = predictive_check(fit, by, **options | {"free_running": False})
+            options["free_running"] = False
+            check = predictive_check(fit, by, **options)
     if check is None:
         return None
     name = short_name(fit)
@@ -92,7 +93,7 @@ def _verdict(check: PredictiveCheck) -> str:
     for word, rows in (("under", clear[clear["p"] < 0.5]), ("over", clear[clear["p"] > 0.5])):
         claims = [
             readable(name).lower()
-            + f" ({'; '.join(levels)})" * (len(levels) < (table["measure"] == name).sum())
+            + f" ({'; '.join(levels)})" * (len(levels) < int((table["measure"] == name).sum()))
             for name, levels in rows.groupby("measure", sort=False)["level"]
         ]
         text += f" The model clearly {word}predicts {in_words(claims)}." * bool(claims)
@@ -135,4 +136,4 @@ def _shares_reversals(fit: Fit, by: list[str]) -> bool:
 
 def _well_attended(curve: pd.DataFrame) -> pd.DataFrame:
     """Without the steps that few participants reached, whose noise would set the scale."""
-    return curve[curve["participants"] >= 0.25 * curve["participants"].max()]
+    return curve[curve["participants"] >= 0.25 * int(curve["participants"].max())]

@@ -1,7 +1,7 @@
 """`choicegym fit`: fit and compare models on a study's files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -110,7 +110,7 @@ def fit(
     fit_results.keep_parquet_label(trials, files)
     plans = plan_fits(trials, models, name, settings, "all" if all_correlated else correlated)
     fit_results.check_requests(plans, terms, checks)
-    sampling = {"chains": chains, "draws": draws, "warmup": warmup}
+    sampling: dict[str, Any] = {"chains": chains, "draws": draws, "warmup": warmup}
     sampling["extend"] = False if no_extend else None
     with fit_results.convergence_said_later():
         fits = [

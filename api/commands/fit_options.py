@@ -115,7 +115,13 @@ class Settings:
 
     def check(self, models: Sequence["Model"]) -> None:
         """Refuse a setting that no model would take."""
-        keyed = [self.by, self.formula, self.random, self.fixed, self.links]
+        keyed: list[Mapping[str, Any]] = [
+            self.by,
+            self.formula,
+            self.random,
+            self.fixed,
+            self.links,
+        ]
         keyed += [self.priors] if isinstance(self.priors, dict) else []
         needs = [[name] for setting in keyed for name in setting if name]
         require_parameters(models, [*needs, *(names for _, names in self.ties)])

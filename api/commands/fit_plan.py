@@ -37,11 +37,13 @@ def plan_fits(
 ) -> list[Plan]:
     if names and len(names) != len(models):
         raise ValueError(f"Give a --name for each of the {len(models)} models, or for none.")
-    index, plans = index_trials(trials), []
+    index = index_trials(trials)
+    plans: list[Plan] = []
     for place, model in enumerate(models):
         own = settings.arguments(model)
-        parts = (own[key] for key in ("by", "formula", "random", "fixed", "tie"))
-        structure = read_structure(model, *parts, correlated)  # type: ignore[call-arg]
+        structure = read_structure(
+            model, own["by"], own["formula"], own["random"], own["fixed"], own["tie"], correlated
+        )
         design = Design(index, resolve(model, own["priors"], own["links"])[0], structure)
         check_fittable(model, index, design.split_columns)
         described = f"{model.name} {structure.describe([p.name for p in design.free])}".strip()

@@ -149,6 +149,14 @@ def test_what_cannot_be_done_is_said_with_its_fix(trials, tmp_path):
     assert set(pd.read_csv(tmp_path / "tables/predictive_checks.csv")["kind"]) == {"one step ahead"}
 
 
+def test_the_report_names_what_a_wrong_model_gets_wrong(trials, tmp_path):
+    report = Report("Wrong")
+    check = fit_report.add_predictive_checks(report, cg.fit(trials, "random"), "noise")
+    text = page(report, tmp_path)
+    assert "The model clearly underpredicts accuracy, win-stay" in text
+    assert len(pd.read_csv(tmp_path / "tables/predictive_misses.csv")) == len(check.misses) > 0
+
+
 def test_exclusions_are_listed_and_sections_can_repeat(trials, tmp_path):
     slow = trials.assign(rt=np.where(trials["participant"] == "sim003", 6.0, 0.5))
     kept, report = cg.read_trials(slow, exclude="mccoy2025-exp1"), Report("Two")
