@@ -1,0 +1,54 @@
+"""What `recover` and `power` share: their population, where they run, and their folder."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from choicegym.commands import options
+from choicegym.support.files import refuse_existing
+
+CHECKPOINT = "sweep.jsonl"
+
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Run on this Dask scheduler: tcp://HOST:8786, or its .json file."
+    ),
+]
+Population = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="oba2021 or mccoy2025, or the file of a saved fit."),
+]
+Fixed = Annotated[
+    options.Texts, options.repeatable("--fixed", "NAME=VALUE", "Hold a parameter in the fits.")
+]
+
+
+def read_cohort(
+    population: str | None, values: options.Texts, medians: options.Texts, sigmas: options.Texts
+) -> dict[str, Any]:
+    cohort = options.read_cohort(values, medians, sigmas)
+    if population is None:
+        return cohort
+    if cohort["population"]:
+        raise ValueError("Give --population, or --median and --sigma, not both.")
+    if not Path(population).suffix and not Path(population).is_file():
+        return cohort | {"population": population}
+    from choicegym.fitting.storage import load_fit
+
+    return cohort | {"population": load_fit(population)}
+
+
+@contextmanager
+def resumable(out: Path, tables: Iterable[str], overwrite: bool) -> Iterator[dict[str, Any]]:
+    """Yield the arguments that save a sweep in `out`, having checked that its results fit there."""
+    finished = [out / "report.html", *(out / f"{name}.csv" for name in tables)]
+    refuse_existing(finished, overwrite=overwrite)
+    try:
+        yield {"checkpoint": out / CHECKPOINT, "overwrite": overwrite}
+    except KeyboardInterrupt:
+        typer.echo("\nStopped. The same command resumes from the fits that are saved.", err=True)
+        raise
