@@ -25,6 +25,8 @@ from .fitting.priors import Prior as Prior
 from .fitting.result import ConvergenceWarning as ConvergenceWarning
 from .fitting.result import Fit as Fit
 from .fitting.storage import load_fit as load_fit
+from .studies.benchmark import benchmark as benchmark
+from .studies.benchmark_result import Benchmark as Benchmark
 from .studies.fit_figures import plot_checks as plot_checks
 from .studies.fit_figures import plot_comparison as plot_comparison
 from .studies.fit_figures import plot_contrast as plot_contrast
@@ -33,11 +35,13 @@ from .studies.fit_figures import plot_individuals as plot_individuals
 from .studies.fit_figures import plot_posteriors as plot_posteriors
 from .studies.fit_figures import plot_traces as plot_traces
 from .studies.fit_report import write_report as write_report
-from .studies.benchmark import benchmark as benchmark
-from .studies.benchmark_result import Benchmark as Benchmark
 from .studies.populations import Normal as Normal
+from .studies.power import power as power
+from .studies.power_result import Power as Power
 from .studies.predictive import PredictiveCheck as PredictiveCheck
 from .studies.predictive import predictive_check as predictive_check
+from .studies.recover import recover as recover
+from .studies.recover_result import Recovery as Recovery
 from .studies.replayed_play import replay_cohort as replay_cohort
 from .studies.simulate import Cohort as Cohort
 from .studies.simulate import simulate as simulate

@@ -8,7 +8,9 @@ import typer
 
 from choicegym.commands.demo import demo
 from choicegym.commands.fit import fit
+from choicegym.commands.power import power
 from choicegym.commands.read import read
+from choicegym.commands.recover import recover
 from choicegym.commands.simulate import simulate
 
 app = typer.Typer(
@@ -17,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, simulate, read, fit):
+for command in (demo, simulate, read, fit, recover, power):
     app.command()(command)
 
 
