@@ -6,6 +6,7 @@ from typing import Any
 
 import typer
 
+from choicegym.commands.benchmark import benchmark
 from choicegym.commands.demo import demo
 from choicegym.commands.fit import fit
 from choicegym.commands.power import power
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, simulate, read, fit, recover, power):
+for command in (demo, simulate, read, fit, benchmark, recover, power):
     app.command()(command)
 
 
