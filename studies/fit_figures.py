@@ -34,6 +34,8 @@ def plot_posteriors(fit: Fit | Mapping[str, Fit]) -> "Figure":
     parts = []
     for name, one in (fit if isinstance(fit, Mapping) else {"": fit}).items():
         _require_free(one)
+        if one.population["sigma"].isna().any():
+            raise ValueError(f"{one.name} has a population of one participant.")
         found: dict[str, pd.DataFrame] = {}
         for parameter in (parameter.name for parameter in one.design.free):
             cells = conditions_of(one, parameter)

@@ -226,10 +226,11 @@ def add_convergence(
         report.paragraph("Every fit converged." if len(named) > 1 else "The fit converged.")
     table = pd.DataFrame([{"model": name} | _diagnosis(fit) for name, fit in named.items()])
     caption = "How each fit ended."
-    if "max_r_hat" in table:
+    if "r_hat" in table:
         caption += (
             " Chains pass with no divergence, R-hat under 1.01 and bulk and tail effective sample "
-            "sizes (ESS) over 400 for the population, and R-hat under 1.05 for individuals."
+            "sizes (ESS) over 400 for the population, and R-hat under 1.05 for individuals. "
+            "The table has the population's worst values."
         )
     report.table(f"{prefix}convergence", table, caption)
     shown = traces or (failed or list(named.values()))[0]
@@ -249,9 +250,9 @@ def _diagnosis(fit: Fit) -> dict[str, Any]:
         row |= {
             "draws": min(chains.size for chains in diverging),
             "divergences": int(sum(chains.sum() for chains in diverging)),
-            "max_r_hat": fit.diagnostics["r_hat"].max(),
-            "min_bulk_ess": round(fit.diagnostics["ess_bulk"].fillna(0).min()),
-            "min_tail_ess": round(fit.diagnostics["ess_tail"].fillna(0).min()),
+            "r_hat": fit.diagnostics["r_hat"].max(),
+            "bulk_ess": round(fit.diagnostics["ess_bulk"].fillna(0).min()),
+            "tail_ess": round(fit.diagnostics["ess_tail"].fillna(0).min()),
         }
     elif fit.method.endswith("em"):
         row["iterations"] = max(estimate.iterations for estimate in estimates)

@@ -87,7 +87,8 @@ def _settings(record: Record) -> list[str]:
         ]
 
     found = [f"estimation was by {_ESTIMATORS[record.method]}."]
-    if sampling := record.sampling:
+    # With no free parameter, nothing is sampled.
+    if free and (sampling := record.sampling):
         found.append(
             f"sampling used {sampling['chains']} chains of {sampling['draws']:,} draws after "
             f"{sampling['warmup']:,} of warm-up"

@@ -115,10 +115,12 @@ def curves(
     if table.duplicated([*panels, *groups, x]).any():
         raise ValueError(f"A curve has several rows for one {x}. Name a `panel` or a `group`.")
     parts, series = split(table, panels), list(split(table, groups))
+    # Where colour is not needed for groups, it sets the prediction apart from the data.
+    observed = INK if "predicted" in table and not groups else None
     grid = Grid(list(parts), columns=3 if table[x].nunique() <= 40 else 2, height=1.7)
     for axes, part in zip(grid.axes, parts.values(), strict=True):
         for label, curve in split(part, groups).items():
-            _curve(axes, curve.sort_values(x), x, colour(series.index(label)))
+            _curve(axes, curve.sort_values(x), x, colour(series.index(label)), observed)
         if "best" in part:
             best = part.groupby(x)["best"].mean()
             axes.fill_between(best.index, best, step="mid", color=SHADE, linewidth=0, zorder=0)
@@ -132,17 +134,22 @@ def curves(
         axes.set_ylim(min(lows), max(highs))
     legend = _legend(series, marker="")
     if "predicted" in table:
-        tone = INK if groups else colour(0)
-        legend["Observed"] = {"color": tone}
-        legend["Model"] = {"color": tone, "linestyle": "--"}
+        legend["Observed"] = {"color": INK}
+        legend["Model"] = {"color": INK if groups else colour(0), "linestyle": "--"}
     if "best" in table:
         legend["Option is better"] = {"color": SHADE, "linewidth": 8, "solid_capstyle": "butt"}
     return grid.finish(legend)
 
 
-def _curve(axes: Axes, curve: pd.DataFrame, x: str, tone: str) -> None:
+def _curve(axes: Axes, curve: pd.DataFrame, x: str, tone: str, observed: str | None) -> None:
     along, mean = numbers(curve, x), numbers(curve, "mean")
-    axes.plot(along, mean, color=tone, linewidth=1.4, marker="." if len(along) < 15 else "")
+    axes.plot(
+        along,
+        mean,
+        color=observed or tone,
+        linewidth=0.9 if observed else 1.4,
+        marker="." if len(along) < 15 else "",
+    )
     band = None
     if "predicted" in curve:
         axes.plot(along, numbers(curve, "predicted"), color=tone, linewidth=1.2, linestyle="--")
@@ -151,7 +158,7 @@ def _curve(axes: Axes, curve: pd.DataFrame, x: str, tone: str) -> None:
     elif "sem" in curve:
         band = mean - numbers(curve, "sem"), mean + numbers(curve, "sem")
     if band:
-        axes.fill_between(along, *band, color=tone, alpha=0.2, linewidth=0)
+        axes.fill_between(along, *band, color=tone, alpha=0.3 if observed else 0.2, linewidth=0)
 
 
 @styled

@@ -171,6 +171,7 @@ def test_the_methods_follow_the_settings(trials, fit, short_chains):
     assert "learning_rate followed the formula ~ noise * volatility" in methods_text(fit)
     assert "2 chains of 30 draws" in methods_text(short_chains)
     assert "did not converge" in methods_text(short_chains)
+    assert "chains" not in methods_text(cg.fit(trials, "random", "mcmc", draws=30))
     tied = {"high": ["learning_rate_pos", "learning_rate_neg"]}
     fits = [
         cg.fit(trials, "rp", "map", by="noise", tie=tied, fixed={"inverse_temperature": 2}),
