@@ -47,7 +47,8 @@ def add_predictive_checks(
         except TrialTableError as error:
             report.note(
                 f"Left out: the free-running check, which is the stricter one. {error} On the "
-                "command line, use --task, or --payoffs as in --payoffs observed."
+                "command line, use --payoffs observed, --payoffs OPTION=AMOUNT, or --task (for "
+                "risk, with a --role for each option)."
             )
             options["free_running"] = False
             check = predictive_check(fit, by, **options)
