@@ -43,6 +43,8 @@ from .studies.predictive import predictive_check as predictive_check
 from .studies.recover import recover as recover
 from .studies.recover_result import Recovery as Recovery
 from .studies.replayed_play import replay_cohort as replay_cohort
+from .studies.replicate import Replication as Replication
+from .studies.replicate import replicate as replicate
 from .studies.simulate import Cohort as Cohort
 from .studies.simulate import simulate as simulate
 from .studies.streaming import simulate_to_parquet as simulate_to_parquet

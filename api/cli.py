@@ -12,6 +12,7 @@ from choicegym.commands.fit import fit
 from choicegym.commands.power import power
 from choicegym.commands.read import read
 from choicegym.commands.recover import recover
+from choicegym.commands.replicate import replicate
 from choicegym.commands.simulate import simulate
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, simulate, read, fit, benchmark, recover, power):
+for command in (demo, simulate, read, fit, benchmark, recover, power, replicate):
     app.command()(command)
 
 
