@@ -9,6 +9,7 @@ import numpy as np
 
 from choicegym.envs.design import Task
 from choicegym.envs.observation import read_offers
+from choicegym.envs.sampling import agent_stream
 from choicegym.envs.schedules import NONE
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
 
@@ -31,13 +32,13 @@ class ReferenceAgent(ABC):
     def __init__(self, task: Task | None, seed: Seed = None) -> None:
         self.task = task
         self.n_options = task.n_stimuli if task else 2
-        self.rng = np.random.default_rng(seed)
+        self.rng = agent_stream(seed)
         self.reset()
 
     def reset(self, seed: Seed = None) -> None:
         """Forget everything learned. With a seed, restart the random choices too."""
         if seed is not None:
-            self.rng = np.random.default_rng(seed)
+            self.rng = agent_stream(seed)
         self._runs: Ints = np.arange(0)
         self._prepared = False
 

@@ -81,7 +81,7 @@ class _Orders:
             self._weights *= evidence[:, self._orders[:, self._place]]
             self._place += 1
         self._prior = self._weights @ np.eye(len(self._names))[self._orders[:, self._place]]
-        return self._prior.copy()
+        return np.array(self._prior)
 
 
 class ReversalObserver(Observer):

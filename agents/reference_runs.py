@@ -65,8 +65,8 @@ class RunFilter:
             return
         begun = self._reverse(rows)
         alive = np.flatnonzero(weights.any(axis=(1, 2)))
-        self._rows = _Rows(
-            *(np.concatenate([old[alive], new]) for old, new in zip(rows, begun, strict=True))
+        self._rows = _Rows._make(
+            np.concatenate([old[alive], new]) for old, new in zip(rows, begun, strict=True)
         )
         self._predict()
 

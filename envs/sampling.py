@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from choicegym.support.arrays import Floats, Ints
+from choicegym.support.arrays import Floats, Ints, Seed
+
+
+def agent_stream(seed: Seed) -> np.random.Generator:
+    """An agent's random numbers, which differ from those of an environment with the same seed."""
+    return np.random.default_rng(np.random.default_rng(seed).integers(2**63, size=2))
 
 
 def random_words(

@@ -28,6 +28,7 @@ from choicegym.studies.benchmark_scores import (
     FEWEST_HUMANS,
     HUMANS,
     human_norms,
+    keys_of,
     place_measures,
     profile,
 )
@@ -38,7 +39,8 @@ from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.replay import Replay, replay
 
 EPISODES = 200
-EPISODES_FITTED = 50
+# An agent is fitted on its first episodes, enough to reach both of these.
+FITTED_EPISODES, FITTED_TRIALS = 24, 10_000
 MOST_TRIALS = 5_000_000
 
 
@@ -136,14 +138,15 @@ def benchmark(
         notes.append("The published figures are left out: this is not the paper's design.")
     placed = place_measures(scores, norms, {name: stream(f"place {name}") for name in scores})
 
-    rows = int(arena.schedules.lengths[:EPISODES_FITTED].sum())
+    size = max(FITTED_EPISODES, math.ceil(FITTED_TRIALS / design.n_trials))
+    rows = int(arena.schedules.lengths[:size].sum())
     samples = {} if humans is None else {HUMANS: humans}
     samples |= {name: table.iloc[:rows] for name, table in trials.items()}
     fits = {} if fitted_model is None else fit_each(samples, fitted_model, seed, notes)
 
     human_means = {key: norm.mean for key, norm in norms.items()}
     if human_index is not None and human_scores is not None:
-        human_means = dict(zip(human_scores.columns.tolist(), human_scores.mean(), strict=True))
+        human_means = dict(zip(keys_of(human_scores), human_scores.mean(), strict=True))
         scores[HUMANS], trials[HUMANS] = human_scores, human_index.frame
     return Benchmark(
         summary=_summary(design, count, replayed, study),
@@ -267,7 +270,7 @@ def _what_humans_lack(humans: pd.DataFrame) -> list[str]:
     }
     present = humans.columns.get_level_values("measure")
     notes = [f"The humans have no {n}: it needs {v}." for n, v in needs.items() if n not in present]
-    if few := humans.columns[humans.count() < FEWEST_HUMANS].tolist():
+    if few := keys_of(humans.loc[:, humans.count() < FEWEST_HUMANS]):
         notes.append(
             f"Under {FEWEST_HUMANS} humans have {describe(few)}, so no agent is placed there."
         )

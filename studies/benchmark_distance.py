@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from choicegym.fitting.design import ALL_LEVELS
 from choicegym.fitting.hyperparameters import TAILS
-from choicegym.studies.benchmark_scores import FEWEST_HUMANS, HUMANS, PAYOFF_MEASURES, Key
+from choicegym.studies.benchmark_scores import FEWEST_HUMANS, HUMANS, PAYOFF_MEASURES, Key, keys_of
 from choicegym.support.arrays import Floats, Ints
 
 SPLITS = 500
@@ -26,7 +26,7 @@ MOST_MISSING = 0.2
 def features(humans: pd.DataFrame) -> list[Key]:
     """The measures of choice that vary among the humans, by level where they have levels."""
     usable = (humans.isna().mean() <= MOST_MISSING) & (humans.std() > 1e-12)
-    keys = [key for key in humans.columns[usable].tolist() if key[0] not in PAYOFF_MEASURES]
+    keys = [key for key in keys_of(humans.loc[:, usable]) if key[0] not in PAYOFF_MEASURES]
     split = {measure for measure, level in keys if level != ALL_LEVELS}
     # A difference between two levels adds nothing to the levels themselves.
     redundant = {(measure, ALL_LEVELS) for measure in split}
@@ -74,7 +74,7 @@ def distances(
     def points(table: pd.DataFrame, rounds: int) -> Floats:
         standard = (table[keys] - centre) / scale
         rows = (total * np.arange(rounds)[:, None] + kept).ravel()
-        return standard.fillna(standard.mean()).to_numpy()[rows]
+        return np.asarray(standard.fillna(standard.mean()).iloc[rows])
 
     order = rng.random((SPLITS, n)).argsort(axis=1)
     first, second, people = order[:, :size], order[:, size : 2 * size], points(humans, 1)

@@ -12,7 +12,7 @@ from choicegym.fitting.design import ALL_LEVELS
 from choicegym.fitting.fit import fit
 from choicegym.fitting.result import ConvergenceWarning, Fit
 from choicegym.studies import published
-from choicegym.studies.benchmark_scores import HUMANS
+from choicegym.studies.benchmark_scores import HUMANS, grouped
 from choicegym.support.progress import progress
 
 # Under this mean probability of the choices made, a model has said little about them.
@@ -79,7 +79,7 @@ def parameter_table(fits: Mapping[str, Fit], study: published.Study | None) -> p
         rows[name] = table.assign(
             choice_probability=choice_probability(fits[name]), converged=fits[name].converged
         )
-    return pd.concat(rows, names=["agent"])
+    return grouped(pd.concat(rows, names=["agent"]))
 
 
 def _population(result: Fit) -> pd.DataFrame:

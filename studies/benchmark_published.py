@@ -10,10 +10,10 @@ from choicegym.analysis.measures import measures
 from choicegym.envs.tasks import ReversalTask, RiskTask, Task
 from choicegym.fitting.design import ALL_LEVELS
 from choicegym.studies import published
-from choicegym.studies.benchmark_scores import Key, Norm, mean_interval
+from choicegym.studies.benchmark_scores import Key, Norm, grouped, mean_interval
 from choicegym.trials.index import TrialIndex
 
-_EFFECTS = {1: "raises", -1: "lowers", 0: "does not change"}
+_EFFECTS = {1: "raises", -1: "lowers"}
 
 
 def study_of(task: Task) -> published.Study | None:
@@ -52,7 +52,7 @@ def findings(study: published.Study, played: Mapping[str, TrialIndex]) -> pd.Dat
     """Whether each agent shows what the paper found, judged by the interval of its mean."""
     check = _directions if study.task == "reversal" else _risk_findings
     rows = [{"agent": name} | row for name, index in played.items() for row in check(index)]
-    return pd.DataFrame(rows).set_index(["agent", "finding"])
+    return grouped(pd.DataFrame(rows).set_index(["agent", "finding"]))
 
 
 def _row(finding: str, values: pd.Series, sign: int, reference: float = 0) -> dict[str, Any]:
@@ -63,7 +63,8 @@ def _row(finding: str, values: pd.Series, sign: int, reference: float = 0) -> di
 
 def _directions(index: TrialIndex) -> Iterator[dict[str, Any]]:
     cells = measures(index, ["volatility", "noise"]).reset_index()
-    for direction in published.DIRECTIONS:
+    # An effect that the paper did not find is not thereby absent, so it tests nothing.
+    for direction in (one for one in published.DIRECTIONS if one.sign):
         kept, where = cells, ""
         for column, level in direction.where.items():
             kept, where = kept[kept[column] == level], f"{where} under {level} {column}"
@@ -76,6 +77,8 @@ def _risk_findings(index: TrialIndex) -> Iterator[dict[str, Any]]:
     shift = measures(index, only="reflection_effect").iloc[:, 0]
     yield _row("More risky choices in losses than in gains", shift, 1)
     bound = published.BETTER_OPTION_RATE
-    rates = measures(index, bound.by, only=bound.measure).unstack(list(bound.by))
+    rates = measures(index, bound.by, only=bound.measure).pivot_table(
+        bound.measure, "participant", list(bound.by)
+    )
     claim = f"The lowest accuracy of any trial type and domain is above {bound.bound}"
     yield _row(claim, rates.iloc[:, int(rates.mean().argmin())], 1, bound.bound)

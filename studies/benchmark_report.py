@@ -18,6 +18,7 @@ from choicegym.studies.report_parts import is_simulated
 from choicegym.trials.index import index_trials
 
 _INTERVAL = "with 89% intervals"
+_PERCENTILES = dict.fromkeys(["percentile", "percentile_low", "percentile_high"], 1)
 
 
 def draw_figures(result: Benchmark, roles: Roles) -> dict[str, Figure]:
@@ -57,20 +58,25 @@ def _panels(result: Benchmark, table: pd.DataFrame, what: str) -> pd.DataFrame:
 
 def _learning(result: Benchmark, roles: Roles) -> Figure | None:
     """Accuracy around reversals if there are any, and otherwise through the block."""
-    parts = []
-    for name in result.leaderboard.index:
+    found = {}
+    for name in result.leaderboard.index[:MAX_PANELS]:
         if name in result.trials and ("accuracy", ALL_LEVELS) in result.scores[name]:
             index = index_trials(result.trials[name])
             try:
-                curve = reversal_curve(index, after=15)
+                found[name] = reversal_curve(index, after=15)
             except ValueError:
-                curve = learning_curve(index, along="trial_bin", roles=roles, bin_size=5)
-                curve.insert(0, "trial", 5 * curve.pop("trial_bin") - 2)
-            parts.append(curve.assign(agent=name))
+                found[name] = learning_curve(index, along="trial_bin", roles=roles, bin_size=5)
+                found[name].insert(0, "trial", 5 * found[name].pop("trial_bin") - 2)
+    humans = {"Humans": found.pop(HUMANS)} if HUMANS in found else {}
+    parts = [
+        curve.assign(agent=name, who=who)
+        for name, own in found.items()
+        for who, curve in ({"Agent": own} | humans).items()
+    ]
     if not parts:
         return None
     table = pd.concat(parts)
-    return curves(table, x=str(table.columns[0]), group="agent")
+    return curves(table, x=str(table.columns[0]), panel="agent", group="who" if humans else None)
 
 
 def build_report(result: Benchmark) -> Report:
@@ -92,8 +98,9 @@ def build_report(result: Benchmark) -> Report:
 
     if result.distances is not None:
         report.section("Distance from the humans")
+        size = result.distances["cohort_size"].iloc[0]
         report.paragraph(
-            f"The energy distance between two cohorts of {result.distances['cohort_size'].iloc[0]}, "
+            f"The energy distance between two cohorts of {size}, "
             f"over {describe(result.distance_measures)}, each in units of the humans' SD. The "
             "humans' row is the floor: one half of them against the other."
         )
@@ -107,9 +114,12 @@ def build_report(result: Benchmark) -> Report:
         report.figure("measures", figures["measures"], f"Each agent's mean, {_INTERVAL}.")
     if "learning" in figures:
         report.figure("learning", figures["learning"], "Mean accuracy ± SEM.")
-    caption = f"Each mean as a z score and as a percentile of the humans, {_INTERVAL}."
-    differing = result.measures.sort_values("z", key=abs, ascending=False, kind="stable")
-    report.table("measures", differing, f"{caption} The largest differences come first.")
+    placed = result.measures.dropna(subset="percentile").round(_PERCENTILES)
+    if len(placed):
+        placed = placed.sort_values("z", key=abs, ascending=False, kind="stable")
+        caption = f"Each agent's mean among the humans, {_INTERVAL}. The furthest come first."
+        report.table("differences", placed[["mean", "human_mean", "z", *_PERCENTILES]], caption)
+    report.table("measures", result.measures.round(_PERCENTILES), "Every measure.", max_rows=5)
     if result.findings is not None:
         report.section("The paper's findings")
         caption = f"Each agent's effect, {_INTERVAL}. A finding is shown if the interval agrees."
@@ -120,5 +130,5 @@ def build_report(result: Benchmark) -> Report:
         caption = f"The population medians of {name}, {_INTERVAL}."
         report.figure("parameters", figures["parameters"], caption)
         caption += " The choice probability is the fit's geometric mean; 0.5 is chance."
-        report.table("parameters", result.parameters, caption, max_rows=60)
+        report.table("parameters", result.parameters.round(_PERCENTILES), caption, max_rows=60)
     return report

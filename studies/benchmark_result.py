@@ -8,7 +8,7 @@ import pandas as pd
 
 from choicegym.fitting.design import ALL_LEVELS
 from choicegym.fitting.result import Fit
-from choicegym.studies.benchmark_scores import HUMANS, PAYOFF_MEASURES, Key
+from choicegym.studies.benchmark_scores import HUMANS, PAYOFF_MEASURES, Key, keys_of
 from choicegym.studies.report_tables import as_columns, as_text
 from choicegym.support.files import PathLike
 
@@ -57,7 +57,8 @@ class Benchmark:
 
     def __repr__(self) -> str:
         lines = [self.summary, as_text(as_columns(self.leaderboard))]
-        if len(furthest := self.furthest[["mean", "human_mean", "z", "percentile"]]):
+        furthest = self.furthest[["mean", "human_mean", "z", "percentile"]].round({"percentile": 1})
+        if len(furthest):
             lines += ["Where each is furthest from the humans:", as_text(as_columns(furthest))]
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
@@ -67,7 +68,7 @@ def leaderboard(
 ) -> pd.DataFrame:
     """Nearest the humans first, or without a distance, highest reward first and humans last."""
     means = measures["mean"].unstack(["measure", "level"], sort=False)
-    keys = [key for key in means.columns.tolist() if key[1] == ALL_LEVELS]
+    keys = [key for key in keys_of(means) if key[1] == ALL_LEVELS]
     by_domain = [("risky_choice", domain) for domain in ("gain", "loss")]
     if set(by_domain) <= set(means.columns):
         keys = [key for key in keys if key[0] not in ("risky_choice", "reflection_effect")]

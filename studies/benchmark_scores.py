@@ -43,6 +43,10 @@ def profile(index: TrialIndex, by: list[str], **options: Any) -> pd.DataFrame:
     return table.rename_axis(columns=["measure", "level"])
 
 
+def keys_of(scores: pd.DataFrame) -> list[Key]:
+    return [(measure, level) for measure, level in scores.columns.to_numpy()]
+
+
 def _ordered_levels(cells: Any, labels: Any) -> list[str]:
     return list(dict.fromkeys(labels[np.lexsort(cells.codes[:0:-1])].tolist()))
 
@@ -50,7 +54,7 @@ def _ordered_levels(cells: Any, labels: Any) -> list[str]:
 def mean_interval(values: pd.Series) -> dict[str, float]:
     """The mean of the values that are there, with its t interval."""
     n, mean = values.count(), values.mean()
-    low, high = mean + values.sem() * stdtrit(n - 1, TAILS) if n > 1 else (np.nan, np.nan)
+    low, high = mean + values.std() / n**0.5 * stdtrit(n - 1, TAILS) if n > 1 else (np.nan, np.nan)
     return {"mean": mean, "low": low, "high": high}
 
 
@@ -85,7 +89,7 @@ class Norm:
         row = {"human_mean": self.mean, "human_sd": self.sd}
         if n < 2:
             return row
-        drawn = mean + scores.sem() * rng.standard_t(n - 1, DRAWS)
+        drawn = mean + scores.std() / n**0.5 * rng.standard_t(n - 1, DRAWS)
         z = z_draws = np.full(1, np.nan)
         if (varied := self.sds > 1e-12).any():
             z, z_draws = (
@@ -118,10 +122,7 @@ def _with_interval(name: str, value: Any, draws: Floats) -> dict[str, float]:
 
 def human_norms(humans: pd.DataFrame, rng: np.random.Generator) -> dict[Key, Norm]:
     enough = humans.loc[:, humans.count() >= FEWEST_HUMANS]
-    return {
-        key: Norm.from_values(enough[key].dropna().to_numpy(), rng)
-        for key in enough.columns.tolist()
-    }
+    return {key: Norm.from_values(enough[key].dropna().to_numpy(), rng) for key in keys_of(enough)}
 
 
 def place_measures(
@@ -135,8 +136,17 @@ def place_measures(
         | mean_interval(table[key])
         | (norms[key].place(table[key], streams[name]) if key in norms else {})
         for name, table in scores.items()
-        for key in table.columns.tolist()
+        for key in keys_of(table)
     ]
     placed = [f"{name}{end}" for name in ("z", "percentile") for end in ("", "_low", "_high")]
     table = pd.DataFrame(rows).set_index(["agent", "measure", "level"])
-    return table.reindex(columns=["mean", "low", "high", "human_mean", "human_sd", *placed])
+    columns = ["mean", "low", "high", "human_mean", "human_sd", *placed]
+    return grouped(table.reindex(columns=columns))
+
+
+def grouped(table: pd.DataFrame) -> pd.DataFrame:
+    """The table sorted by each index level's order of appearance, so that `.loc` does not warn."""
+    names = [str(name) for name in table.index.names]
+    codes, levels = zip(*(table.index.get_level_values(n).factorize() for n in names), strict=True)
+    index = pd.MultiIndex(levels, codes, names=names)
+    return table.set_axis(index).iloc[np.lexsort(codes[::-1])]

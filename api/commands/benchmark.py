@@ -75,15 +75,16 @@ def benchmark(
     if task is not None:
         reading = Reading(replace(reading.settings, task=task.name))
     roles = {given.name: given.value for given in options.assignments("--role", role)}
+    fitted: Any = None if model == "none" else model
+    if fitted not in (None, "default"):
+        fitted = options.load_model(model)
     result = run(
         _load_agents(agent or []),
         task,
         humans=reading.load(humans) if humans else None,
         references=references,
         episodes=episodes,
-        model={"none": None, "default": model}[model]
-        if model in ("none", "default")
-        else options.load_model(model),
+        model=fitted,
         by=options.commas(by) or None,
         deterministic=deterministic,
         payoffs="observed" if observed_payoffs else None,
@@ -103,7 +104,7 @@ def _load_agents(texts: list[str]) -> dict[str, Any]:
             if Path(text).suffix:
                 raise ValueError(
                     f"{text} is not loaded, since a saved policy can run code. Load it in your own "
-                    "Python file, as in policy = PPO.load(...), and pass --agent my_agent.py:policy."
+                    "Python file, as policy = PPO.load(...), and pass --agent my_agent.py:policy."
                 )
             agents[text] = text
             continue
