@@ -159,7 +159,7 @@ def power(
         options["formula"] = _formulas(task, fitted, planted, drawn, options)
     job = PowerJob(tasks, model, drawn, shared_schedule, planted, sizes, fitted, options, seed)
     # Bad settings show here, before any work is handed out.
-    job.study(*cells[0], seed)
+    job.study(0.0, counts[0], lengths[0], seed)
     # The test is applied afterwards, so a saved sweep serves any level, side and target.
     settings = {"study": "power", "n": counts, "trials": lengths, "replicates": replicates}
     sweep = run_sweep(

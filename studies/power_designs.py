@@ -30,7 +30,7 @@ def with_trials(task: Task, trials: int) -> Task:
         )
     assert isinstance(task, RiskTask | ReversalTask)
     common: dict[str, Any] = {"trials_per_block": trials, "block_order": task.orders}
-    common["schedule"] = None if task.shares_by_default else "fresh"
+    common["schedule"] = "fresh" if type(task).shares_by_default > task.shares_by_default else None
     if isinstance(task, RiskTask):
         options: dict[str, Any] = {label: Counter() for label in task.payoffs}
         for label, (amounts, odds) in task.payoffs.items():

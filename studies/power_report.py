@@ -1,6 +1,7 @@
 """A power analysis as a section of a report, or as a folder of its own."""
 
 from pathlib import Path
+from typing import Any
 
 from choicegym.studies.power_result import Power
 from choicegym.studies.report import Report
@@ -15,7 +16,6 @@ def add_power(
     report: Report, power: Power, *, prefix: str = "", title: str | None = "Power"
 ) -> None:
     prefix = begin(report, title, prefix)
-    report.paragraph(" ".join(power.description))
     report.bullets(power.conclusions)
     if power.warning:
         report.warning(power.warning)
@@ -30,6 +30,8 @@ def add_power(
         power.plot(),
         "The share of simulated studies with a significant effect, with exact 95% intervals.",
     )
+    report.paragraph("What was simulated:")
+    report.bullets(power.description)
     add_table(
         report,
         f"{prefix}power",
@@ -44,6 +46,10 @@ def write_power(power: Power, folder: PathLike, *, overwrite: bool = False) -> P
     """Write report.html, its figures and the tables, and return the page's path."""
     report = Report("Power", simulated=True, seed=power.seed)
     add_power(report, power, title=None)
-    test = {"units": power.units, "alpha": power.alpha, "alternative": power.alternative}
+    test: dict[str, Any] = {
+        "units": power.units,
+        "alpha": power.alpha,
+        "alternative": power.alternative,
+    }
     tables = (power.table.assign(**test), power.smallest.assign(target=power.target), power.fits)
     return write_folder(report, dict(zip(TABLES, tables, strict=True)), folder, overwrite)

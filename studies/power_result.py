@@ -59,7 +59,7 @@ class Power:
         """For each size and design, the share of studies that were significant, with its 95%
         interval. A study whose fit failed counts as not significant."""
         fits = self.fits
-        marks = {
+        marks: dict[str, Any] = {
             "power": fits["significant"],
             "wrong_sign": fits["significant"] & (fits["estimate"] * fits["size"] < 0),
             "replicates": 1,

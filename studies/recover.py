@@ -1,4 +1,4 @@
-"""`cg.recover`: can this design and estimator find the parameters, and the model, that made data?"""
+"""`cg.recover`: can a design and an estimator find the true parameters, and the true model?"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal

@@ -46,10 +46,9 @@ def _add_models(report: Report, recovery: Recovery, prefix: str) -> None:
     assert confusion is not None and inversion is not None and recovery.differences is not None
     criterion = readable(recovery.criterion)
     weak = [
-        f"{model} won {confusion.loc[model, model]:.0%} of its own cohorts, and {shares.idxmax()} "
-        f"{shares.max():.0%}"
-        for model, row in confusion.iterrows()
-        if (shares := row.drop(model)).max() >= row[model]  # type: ignore[call-overload]
+        f"{model} won {row[model]:.0%} of its own cohorts, and {shares.idxmax()} {shares.max():.0%}"
+        for model, row in ((name, confusion.loc[name]) for name in confusion.index)
+        if (shares := row.drop(model)).max() >= row[model]
     ]
     if weak:
         report.note(f"Not recovered: {'; '.join(weak)}.")
@@ -66,7 +65,7 @@ def _add_models(report: Report, recovery: Recovery, prefix: str) -> None:
     add_table(
         report,
         f"{prefix}criterion_differences",
-        recovery.differences,
+        recovery.differences.add_suffix(" fitted", axis="columns"),
         f"Each model's {criterion} less the generating model's, averaged over simulated cohorts. "
         "Above 0 favours the generating model.",
     )

@@ -85,7 +85,8 @@ class Recovery:
     @cached_property
     def _scores(self) -> pd.DataFrame:
         table = self.fits.set_index(["generating", "replicate", "fitted"])[self.criterion].unstack()
-        return table[self.fits["fitted"].unique()].loc[self.fits["generating"].unique()]
+        fitted, generating = (list(self.fits[name].unique()) for name in ("fitted", "generating"))
+        return pd.DataFrame(table).loc[generating, fitted]
 
     @cached_property
     def _wins(self) -> pd.DataFrame:
@@ -131,7 +132,7 @@ class Recovery:
         if (name := model or next(reversed(known), None)) not in known:
             raise ValueError(f"There are no estimates of {name}. Models that have some: {known}.")
         own = self.estimates[self.estimates["model"] == name]
-        return recovery(own, self.parameters.xs(name)["r"], self.conditions)  # type: ignore[arg-type]
+        return recovery(own, self.parameters.xs(name)["r"], self.conditions)
 
     def plot_models(self) -> "Figure":
         """The confusion and inversion matrices."""
@@ -180,7 +181,8 @@ def _correlations(first: pd.Series, second: pd.Series) -> pd.Series:
     pair = pd.DataFrame({"x": first, "y": second})
     groups = pair.groupby(level="replicate")
     varies = groups.max() - groups.min() > 1e-9 * (1 + groups.max().abs())
-    scores = (pair - groups.transform("mean")) / groups.transform("std", ddof=0)
+    spread = groups.transform("std", ddof=0)
+    scores = (pair - groups.transform("mean")) / spread.where(spread > 0)
     r = (scores["x"] * scores["y"]).groupby(level="replicate").mean()
     return r.where(varies["y"], 0.0).where(varies["x"])
 

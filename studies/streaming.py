@@ -67,6 +67,8 @@ def _write(path: Path, frames: Iterator[pd.DataFrame], attrs: dict[str, Any]) ->
     # pandas reads this key back as the frame's attrs.
     schema = first.schema.with_metadata(first.schema.metadata | {"PANDAS_ATTRS": json.dumps(attrs)})
     writer = pq.ParquetWriter(path, schema, compression="zstd", write_statistics=["participant"])
+    # Arrow would otherwise keep the memory that setting up a large cohort took.
+    pa.default_memory_pool().release_unused()
     # One chunk is encoded while the next is simulated.
     with writer, ThreadPoolExecutor(1) as encoder:
         writing = encoder.submit(writer.write_table, first, len(first))

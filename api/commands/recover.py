@@ -62,9 +62,11 @@ def recover(
     settings |= {"fixed": options.read_values(fixed, "--fixed") or None}
     if by:
         settings["by"] = [column for column in options.commas(by) if column.lower() != "none"]
+    start, models = _read_source(source, options.load_models(model), design)
     with sweeping.resumable(out, TABLES, overwrite) as saving:
         recovery = run(
-            *_read_source(source, options.load_models(model), design),
+            start,
+            models,
             n=n,
             replicates=replicates,
             seed=seed,
