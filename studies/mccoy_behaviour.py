@@ -15,7 +15,6 @@ from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
 from choicegym.studies.replicate_wording import (
     LEVEL,
-    f_text,
     heading,
     number,
     series,
@@ -24,6 +23,7 @@ from choicegym.studies.replicate_wording import (
     words,
 )
 from choicegym.studies.report_parts import or_say_why
+from choicegym.studies.report_tables import format_p
 
 MEASURES = ("accuracy", "win_stay", "lose_shift")
 _SHOWN_MODELS = 3
@@ -56,8 +56,15 @@ class Behaviour:
 
     def anova(self, name: str, caption: str, **design: Any) -> pd.DataFrame:
         table = self.each(stats.rm_anova, **design)
-        cells = [f_text(row) + " *" * bool(row["p"] < LEVEL) for _, row in table.iterrows()]
-        caption = f"{caption} (n = {table['n'].max()}). An asterisk marks p < 0.05."
+        cells = [
+            f"{number(row['F'])} ({format_p(row['p'])}, {number(row['partial_eta_squared'])})"
+            + " *" * bool(row["p"] < LEVEL)
+            if pd.notna(row["p"])
+            else "no variance"
+            for _, row in table.iterrows()
+        ]
+        freedom = " or ".join(f"F(1, {df:g})" for df in table["df2"].unique())
+        caption = f"{caption}: {freedom}, with p and partial η². An asterisk marks p < 0.05."
         self.report.results(name, table, caption, side_by_side(table, cells))
         return table
 
@@ -151,17 +158,19 @@ def _test(behaviour: Behaviour) -> None:
     factors = varied_factors(behaviour.study)
     main = {factor: behaviour.each(stats.post_hoc, compare=factor) for factor in factors}
     for factor, tests in main.items():
-        told = []
-        for _, row in tests.iterrows():
-            report.values[f"{row['measure']} {factor}"] = row["difference"]
-            change, name = row["difference"], words(row["measure"])
-            told.append(
-                f"{'raised' if change > 0 else 'lowered'} {name} by {abs(100 * change):.1f} points"
-                if row["p"] < LEVEL
-                else f"did not significantly change {name}"
-            )
+        report.values |= {f"{r['measure']} {factor}": r["difference"] for _, r in tests.iterrows()}
+        moved = significant(tests)
+        told = [
+            f"{'raised' if change > 0 else 'lowered'} {words(name)} by "
+            f"{abs(100 * change):.1f} points"
+            for name, change in zip(moved["measure"], moved["difference"], strict=True)
+        ]
+        if len(still := tests.drop(moved.index)["measure"]):
+            told.append(f"did not significantly change {' or '.join(still.map(words))}")
         report.finding(f"High {factor} {series(told)}.")
     if len(factors) > 1:
+        crossed = significant(table[table["term"] == ":".join(FACTORS)])["measure"].map(words)
+        report.finding(f"Volatility and noise interacted on {series(crossed, 'no measure')}.")
         _simple_effects(behaviour)
     behaviour.bayes_factors("bayes_factors")
 

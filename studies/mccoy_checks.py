@@ -19,12 +19,13 @@ def add_checks(report: PaperReport, study: Study, winners: Winners, seed: int) -
 
 
 def _check(report: PaperReport, study: Study, winners: Winners, seed: int) -> None:
-    tables, curves = [], []
+    tables, curves, source = [], [], ""
     with progress("Checking predictions", sum(map(len, winners.values()))) as advance:
         for sample, fits in winners.items():
             for condition, fit in fits.items():
                 check = predictive_check(fit, task="reversal", seed=seed)
                 tables.append(check.table.assign(level=condition, sample=sample))
+                source = source or f"In {condition}: {check.source[0].lower()}{check.source[1:]}"
                 if sample == EVERYONE:
                     curves.append(check.curve("condition", measure="choice_rate"))
                 advance(1)
@@ -35,7 +36,7 @@ def _check(report: PaperReport, study: Study, winners: Winners, seed: int) -> No
     report.paragraph(
         f"Each fit of {WINNER} played its participants' own trials {check.replicates:,} times, "
         "with draws from their posteriors. Free-running, it learned from its own choices; one "
-        f"step ahead, from theirs. {check.source}"
+        f"step ahead, from theirs. {source}"
     )
     report.finding(
         f"Running freely, {WINNER} reproduced {(~free['outside']).sum()} of the full sample's "

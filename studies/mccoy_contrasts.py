@@ -13,10 +13,18 @@ from choicegym.studies.mccoy_models import WINNER, Winners
 from choicegym.studies.replicate_fitting import RATES
 from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
-from choicegym.studies.replicate_wording import excluding_zero, number, series, words
+from choicegym.studies.replicate_wording import count, excluding_zero, number, series, words
 
 PAIRS = {name: (high, low) for name, (_, high, low) in CHANGES.items()}
 PAIRS["HVHN − LVLN"] = ("HVHN", "LVLN")
+_MEANINGS = {
+    "LVHN − LVLN": "with noise under low volatility",
+    "HVHN − HVLN": "with noise under high volatility",
+    "HVLN − LVLN": "with volatility under low noise",
+    "HVHN − LVHN": "with volatility under high noise",
+    "HVHN − LVLN": "with both",
+}
+_SHORT = dict(zip(RATES, ("positive rate", "negative rate"), strict=True))
 _ROPE = (
     "The region of practical equivalence (ROPE) is ±0.1 SD of the difference, as in the paper, "
     "where a share under 0.025 counts as meaningful."
@@ -61,9 +69,7 @@ def add_conditions(report: PaperReport, study: Study, fits: Mapping[str, Fit]) -
     table = contrast_table(differences)
     for _, row in table.iterrows():
         report.values[f"{row['parameter']} {row['contrast']}"] = row["estimate"]
-    report.finding(
-        f"Differences between conditions whose 89% HDI excludes 0: {_meaningful(table)}."
-    )
+    report.finding(f"Changes in parameters whose 89% HDI excludes 0: {_meaningful(table)}.")
     _forest(report, "condition_contrasts", table, "Differences between conditions")
     report.results(
         "condition_contrasts",
@@ -119,8 +125,9 @@ def _main_hypothesis(
         report.values[f"group × {row['parameter']} {row['contrast']}"] = row["estimate"]
     report.finding(
         "The paper's main hypothesis is that noise raises learning rates more in the high-anxiety "
-        f"group. Of {len(table)} differences of differences, {(table['low'] > 0).sum()} had an 89% "
-        f"HDI above 0, and {(table['high'] < 0).sum()} below."
+        f"group. Of {len(table)} differences of differences, "
+        f"{count((table['low'] > 0).sum())} had an 89% HDI above 0, and "
+        f"{count((table['high'] < 0).sum())} below."
     )
     panels = {
         f"{sign} rate, {name}": found[rate]
@@ -137,11 +144,14 @@ def _main_hypothesis(
 
 
 def _meaningful(table: pd.DataFrame) -> str:
-    told = [
-        f"{words(parameter)} in "
-        + series(f"{row['contrast']} ({number(row['estimate'])})" for _, row in rows.iterrows())
-        for parameter, rows in excluding_zero(table).groupby("parameter", sort=False)
-    ]
+    """The differences whose interval excludes 0, by contrast."""
+    told = []
+    for name, rows in excluding_zero(table).groupby("contrast", sort=False):
+        changes = [
+            f"{_SHORT.get(parameter) or words(parameter)} {'+' * (change > 0)}{number(change)}"
+            for parameter, change in zip(rows["parameter"], rows["estimate"], strict=True)
+        ]
+        told.append(f"{_MEANINGS.get(str(name), name)}, {series(changes)}")
     return "; ".join(told) or "none"
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from choicegym.analysis import plots, stats
 from choicegym.studies.mccoy_behaviour import Behaviour, effects_text, varied_factors
 from choicegym.studies.replicate_study import Study
-from choicegym.studies.replicate_wording import number
+from choicegym.studies.replicate_wording import number, words
 from choicegym.studies.report_parts import or_say_why
 
 GROUPS = ("low anxiety", "high anxiety")
@@ -102,7 +102,7 @@ def _changes(behaviour: Behaviour) -> None:
     first = changes["change"].iloc[0]
     r = tests.loc[(tests["change"] == first) & (tests["x"] == names[-1]), "r"].iloc[0]
     report.values[f"r anxiety {names[-1]} {first}"] = r
-    shown = {name: f"{name}_change" for name in names}
+    shown = {name: f"Change in {words(name)}" for name in names}
     report.figure(
         "anxiety_and_behaviour_changes",
         plots.scatter(
@@ -111,7 +111,8 @@ def _changes(behaviour: Behaviour) -> None:
             list(shown.values()),
         ),
         f"Each participant's change in behaviour ({first}) against anxiety, with 95% bands. For "
-        f"the last, r = {number(r)}. Every change is in tables/anxiety_and_behaviour_changes.csv.",
+        f"{words(names[-1])}, r = {number(r)}. Every change is in "
+        "tables/anxiety_and_behaviour_changes.csv.",
     )
 
 

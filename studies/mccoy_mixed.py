@@ -49,6 +49,7 @@ def mixed_models(
 
 def add_mixed_models(behaviour: Behaviour) -> None:
     report, traits = behaviour.report, behaviour.study.traits
+    report.paragraph("The same questions, asked of single trials by logistic mixed models.")
     covariates = ["anxiety"] * ("anxiety" in traits)
     coefficients, tests = mixed_models(behaviour, "mixed_models", traits.standardised(covariates))
     report.results(

@@ -68,10 +68,11 @@ def add_analyses(report: PaperReport, study: Study, fitter: Fitter, recovery: bo
     )
     if described:
         report.paragraph(
-            f"All conditions and samples had the settings of the first. {methods_text(described)}"
+            f"{methods_text(described)} The counts are those of one condition; every condition and "
+            "group was fitted in the same way."
         )
     report.paragraph(
-        "Those links and priors are hBayesDM's, as in the paper, which ran 3 chains of 2,000 draws "
-        "after 2,000 of warm-up. The perseveration rival and the in-hierarchy trait effects use "
-        "em, with logit links for rates and a log link for the inverse temperature."
+        "The paper used hBayesDM, whose links and priors mcmc follows here, with 3 chains of "
+        "2,000 draws after 2,000 of warm-up. The perseveration rival and the in-hierarchy trait "
+        "effects use em, with logit links for rates and a log link for the inverse temperature."
     )

@@ -11,6 +11,7 @@ from choicegym.studies.replicate_fitting import RATES, Fitter, with_scores
 from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
 from choicegym.studies.replicate_wording import (
+    count,
     excluding_zero,
     heading,
     interval_text,
@@ -60,10 +61,10 @@ def _changes(
     for _, row in table.iterrows():
         report.values[f"r {trait} {row['parameter']} {row['change']}"] = row["r"]
     report.finding(
-        f"Of {len(table)} changes in learning rate, {len(significant(table))} correlated with "
-        f"{trait} at p < 0.05 ({len(significant(table, 'p_corrected'))} after correction). Inside "
-        f"the hierarchy, {len(excluding_zero(table))} had an 89% interval that excludes 0; chance "
-        f"alone gives about {0.11 * len(table):.0f}."
+        f"Of {len(table)} changes in learning rate, {count(len(significant(table)))} correlated "
+        f"with {trait} at p < 0.05 ({count(len(significant(table, 'p_corrected')))} after "
+        f"correction). Inside the hierarchy, {count(len(excluding_zero(table)))} had an 89% "
+        f"interval that excludes 0; chance alone gives about {0.11 * len(table):.0f}."
     )
     plotted = _PLOTTED[trait] if _PLOTTED[trait] in list(names) else names[0]
     labels = dict(zip(RATES, ("Change in positive rate", "Change in negative rate"), strict=True))

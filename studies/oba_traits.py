@@ -10,6 +10,7 @@ from choicegym.studies.replicate_fitting import Fitter, with_scores
 from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
 from choicegym.studies.replicate_wording import (
+    count,
     excluding_zero,
     heading,
     interval_text,
@@ -54,9 +55,9 @@ def _correlations(
     kept = significant(tests, "p_corrected")
     named = [f"{words(r['y'])} with {words(r['x'])} in {r['domain']}" for _, r in kept.iterrows()]
     report.finding(
-        f"Of {len(tests)} correlations between traits and parameters, {len(significant(tests))} "
-        f"had p < 0.05, and {len(kept)} survived the Bonferroni correction"
-        + (f": {series(named)}." if named else ".")
+        f"Of {len(tests)} correlations between traits and parameters, "
+        f"{count(len(significant(tests)))} had p < 0.05, and {count(len(kept))} survived the "
+        "Bonferroni correction" + (f": {series(named)}." if named else ".")
     )
     cells = tests.assign(
         cell=[f"{number(row['r'])} ({p_text(row['p'])})" for _, row in tests.iterrows()]

@@ -6,7 +6,7 @@ from choicegym.studies.populations import calibrated
 from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
 from choicegym.studies.replicate_traits import CATEGORIES
-from choicegym.studies.replicate_wording import series, words
+from choicegym.studies.replicate_wording import series, some, words
 from choicegym.trials.labels import listing
 
 RULE_WORDS = {
@@ -30,10 +30,11 @@ def add_data(report: PaperReport, study: Study) -> None:
     )
     if study.calibrated:
         name = study.paper.name
+        whose = "Experiment 1's" if name == "mccoy2025" else "the paper's"
         others = "Traits and reaction times" if "rt" in study.trials else "Traits"
         report.findings.append(
             f"Their choices come from the {calibrated(name)['model']} model, with a population "
-            f"calibrated to some of the paper's figures. {others} were drawn at random, apart "
+            f"calibrated to some of {whose} figures. {others} were drawn at random, apart "
             "from the choices, so any effect of theirs below is a chance result."
         )
         report.note(report.findings[-1])
@@ -80,7 +81,7 @@ def _gaps(report: PaperReport, study: Study) -> None:
     if len(lacks):
         missing = [series(lacks.columns[row]) for row in lacks.to_numpy()]
         table = pd.DataFrame({"participant": lacks.index, "no_choices_in": missing})
-        who = listing((f"{p} ({m})" for p, m in zip(lacks.index, missing, strict=True)), 10)
+        who = some(f"{p} ({m})" for p, m in zip(lacks.index, missing, strict=True))
         report.leave_out(
             f"{len(table)} participant{'s' * (len(table) > 1)}, from tests across {study.factor}s",
             f"They lack a {study.factor}: {who}. Their other blocks count in the fits and in "
@@ -103,11 +104,11 @@ def _traits(report: PaperReport, study: Study) -> None:
     for trait in traits.sources:
         if trait in CATEGORIES:
             counts = traits.scores[trait].value_counts()
-            told = listing((f"{count} {level}" for level, count in counts.items()), 10)
+            told = series(f"{count} {level}" for level, count in counts.head(10).items())
             report.paragraph(f"By {words(trait)}: {told}.")
         if len(empty := traits.scores.index[traits.scores[trait].isna()]):
             report.leave_out(
                 f"{len(empty)} participant{'s' * (len(empty) > 1)}, from tests of {words(trait)}",
-                f"The column {traits.sources[trait]} is empty for {listing(empty, 20)}",
+                f"The column {traits.sources[trait]} is empty for {some(empty)}",
             )
             report.mark_named(list(empty))

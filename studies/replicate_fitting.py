@@ -68,5 +68,5 @@ def add_convergence(report: PaperReport) -> None:
         converged=("converged", "sum"),
         **(worst if "min_ess" in verdicts else {}),
     )
-    digest = digest.rename(columns={"min_ess": "Least ESS", "max_r_hat": "highest_r_hat"})
+    digest = digest.rename(columns={"min_ess": "Least ESS", "max_r_hat": "Highest R-hat"})
     report.results("convergence", verdicts, "Fits by method. The CSV has each verdict.", digest)

@@ -8,11 +8,10 @@ from typing import Any
 import pandas as pd
 
 from choicegym.fitting.result import Fit
-from choicegym.studies.replicate_wording import with_headings
+from choicegym.studies.replicate_wording import some, with_headings
 from choicegym.studies.report import Report
 from choicegym.studies.report_figures import Drawing
 from choicegym.studies.report_tables import as_columns
-from choicegym.trials.labels import listing
 
 _LEFT_OUT = "Left out: "
 _MOST_ROWS = 40
@@ -61,7 +60,7 @@ class PaperReport(Report):
         """Say whom a test left out, unless the report has said so already."""
         reasons = result.attrs.get("left_out", {})
         if new := {who: why for who, why in reasons.items() if who not in self._named}:
-            self.note(f"Not in {what}: {listing((f'{w} ({why})' for w, why in new.items()), 20)}.")
+            self.note(f"Not in {what}: {some(f'{w} ({why})' for w, why in new.items())}.")
             self.mark_named(list(new))
 
     def mark_named(self, participants: Sequence[str]) -> None:

@@ -32,7 +32,7 @@ def add_rival(report: PaperReport, study: Study, fitter: Fitter, model: str) -> 
     report.finding(_conclusion(table, study.factor))
     shown = table[[study.factor, "variant"]].assign(
         **{
-            "Lead of two rates": table["two_rates_lead"].round(1),
+            "Lead of two rates": table["two_rates_lead"].where(table["converged"]).round(1),
             "Positive − negative rate": [interval_text(row) for _, row in table.iterrows()],
             "iBIC of the better fit": table["best_ibic"],
             "converged": table["converged"],
@@ -69,8 +69,15 @@ def _asymmetry(fitter: Fitter, trials: pd.DataFrame, model: str, level: str) -> 
 
 
 def _conclusion(table: pd.DataFrame, factor: str) -> str:
+    levels = table[factor].nunique()
+    unsure = list(table.loc[~table["converged"], factor].unique())
+    unjudged = f"Perseveration is not judged in {series(unsure)}, where a fit did not converge."
+    table = table[~table[factor].isin(unsure)]
+    if table.empty:
+        return unjudged
+
     def where(rows: pd.DataFrame) -> str:
-        every = len(rows) == table[factor].nunique() > 1
+        every = len(rows) == levels > 1
         return f"every {factor}" if every else series(rows[factor], f"no {factor}")
 
     plain, traced = (
@@ -82,4 +89,6 @@ def _conclusion(table: pd.DataFrame, factor: str) -> str:
         f"Two learning rates fitted better than one in {plain}; with perseveration in the model, "
         f"{'they still did' if traced == plain and plain != f'no {factor}' else f'in {traced}'}. "
         f"Perseveration improved the best fit in {where(best[best['variant'] == 'with trace'])}."
+        + f" {unjudged}"
+        * bool(unsure)
     )

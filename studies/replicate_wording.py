@@ -38,8 +38,18 @@ def series(items: Iterable[object], if_none: str = "none") -> str:
     return in_words(list(items) or [if_none])
 
 
+def some(items: Iterable[object], limit: int = 10) -> str:
+    """`series`, with those past the limit counted."""
+    given = list(items)
+    return series(given[:limit] + [f"{len(given) - limit:,} more"] * (len(given) > limit))
+
+
 def number(value: float, decimals: int = 2) -> str:
     return "undefined" if pd.isna(value) else format_number(round(value, decimals), decimals)
+
+
+def count(found: int) -> str:
+    return f"{found:,}" if found else "none"
 
 
 def p_text(p: float) -> str:

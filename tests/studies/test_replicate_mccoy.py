@@ -1,0 +1,151 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import choicegym as cg
+from choicegym.studies.paper_cohorts import paper_cohort
+from choicegym.studies.replicate_rival import _conclusion
+from choicegym.studies.replicate_study import Paper, load_study
+
+pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
+QUICK = {"method": "em", "recovery": False}
+
+
+def load(data, experiment=2, keep_all=False, **reading):
+    options = {"n": None, "seed": 0, "traits": None, "roles": None, "keep_all": keep_all}
+    return load_study(Paper("mccoy2025", experiment), data, reading=reading, **options)
+
+
+@pytest.fixture(scope="module")
+def planted():
+    """Under low volatility, noise raises the negative rate of the anxious alone."""
+    people = paper_cohort("mccoy2025", 2, n=32, seed=1)[1]
+    anxiety = stats.zscore(people["anxiety"])
+    rate = {"LVLN": 0.3, "LVHN": expit(-0.8 + 1.2 * anxiety), "HVLN": 0.3, "HVHN": 0.3}
+    task = cg.ReversalTask(experiment=2)
+    trials = cg.simulate(
+        task, "fu_rp_ip", 32, parameters={"learning_rate_neg": rate}, seed=1
+    ).trials
+    trials = trials.query("participant != 'sim005' or condition != 'HVHN'")
+    people.loc[6, "anxiety"] = np.nan
+    theirs = people.rename(columns={"anxiety": "STAI-T", "gender": "Sex"})
+    log = trials.drop(columns=["condition", "volatility", "noise", "forgone"])
+    return trials, cg.replicate("mccoy2025", log, theirs, experiment=2, **QUICK)
+
+
+def test_the_report_says_what_was_left_out_and_why(planted):
+    left_out = planted[1].left_out
+    assert set(left_out) == {
+        "exclusion for no response within 10 s on over 5% of trials",
+        "exclusion for a response within 150 ms on over 5% of trials",
+        "1 participant, from tests across conditions",
+        "1 participant, from tests of anxiety",
+        "reaction times",
+        "model and parameter recovery",
+    }
+    assert "sim005 (HVHN)" in left_out["1 participant, from tests across conditions"]
+    assert "stai-t is empty for sim007" in left_out["1 participant, from tests of anxiety"]
+    tables = planted[1].tables
+    assert set(tables["anova"]["n"]) == {31} and set(tables["anova_anxiety"]["n"]) == {30}
+    assert "sim005" in planted[1].fits["fu_rp_ip, LVLN, full sample"].individuals.index
+
+
+def test_experiment_2_has_its_analyses(planted):
+    assert {
+        *("post_hoc", "bayes_factors", "anova_groups", "post_hoc_groups", "group_balance"),
+        *("mixed_models", "mixed_model_tests", "mixed_models_age", "mixed_models_gender"),
+        *("anova_block_order", "anova_kind_of_order", "condition_contrasts", "group_contrasts"),
+        *("rate_changes_attention", "effects", "perseveration_rival", "predictive_checks"),
+    } <= set(planted[1].tables)
+    assert len(planted[1].fits) == 4 * 3 + 1
+    assert planted[1].tables["published"]["here"].notna().all()
+    assert planted[1].tables["published_directions"]["difference_here"].notna().all()
+
+
+def test_the_noise_effect_is_a_paired_t_test_of_the_raw_trials(planted):
+    trials, result = planted
+    trials = trials.query("participant != 'sim005'")
+    correct = trials["choice"] == trials["best"]
+    means = correct.groupby([trials["participant"], trials["noise"]]).mean().unstack()
+    found = result.tables["anova"].set_index(["measure", "term"])["F"]["accuracy", "noise"]
+    assert found == pytest.approx(stats.ttest_rel(means["high"], means["low"]).statistic ** 2)
+    difference = result.tables["published_directions"]["difference_here"].iloc[0]
+    assert difference == pytest.approx((means["high"] - means["low"]).mean())
+
+
+def test_the_planted_group_by_noise_effect_is_found_where_it_is(planted):
+    tables, where = planted[1].tables, ("LVHN − LVLN", "learning_rate_neg")
+    groups = tables["group_by_noise"].set_index(["contrast", "parameter"])
+    assert groups["estimate"].idxmax() == where and groups.loc[where, "low"] > 0
+    traits = tables["rate_changes_anxiety"].set_index(["change", "parameter"])
+    assert traits.loc[where, "r"] > 0.6
+    assert traits.loc[where, "estimate"] == pytest.approx(1.2, abs=0.35)
+    assert traits.loc[("HVHN − LVHN", "learning_rate_neg"), "high"] < 0
+
+
+def test_mcmc_on_two_conditions_without_traits(tmp_path):
+    task = cg.ReversalTask(conditions=["LVLN", "LVHN"])
+    cohort = cg.simulate(task, "fu_rp_ip", 10, seed=0)
+    result = cg.replicate("mccoy2025", cohort, models="fu", recovery=False, out=tmp_path)
+    assert "--trait anxiety=COLUMN" in result.left_out["every test and fit that involves anxiety"]
+    assert set(result.tables["anova"]["term"]) == {"noise"}
+    assert (result.tables["convergence"]["method"] == "mcmc").sum() == 4
+    assert result.tables["comparison"][["looic", "hbayesdm_looic"]].notna().all(axis=None)
+    prior = result.fits["fu_rp_ip, LVLN, full sample"].record.priors["learning_rate_pos"]
+    assert prior["sigma"] == 0.2
+    assert "No participant has a HVLN or HVHN block" in result.path.read_text("utf-8")
+
+
+def test_experiment_1_compares_models_in_the_outer_tertiles_and_recovers_them():
+    result = cg.replicate("mccoy2025", n=12, models="fu", method="em", workers=1)
+    assert set(result.left_out) <= {"the tests of gender"}
+    assert len(result.tables["comparison"]) == 2 * 4 * 3
+    anxiety = paper_cohort("mccoy2025", n=12)[1]["anxiety"]
+    outer = (anxiety <= anxiety.quantile(1 / 3)) | (anxiety >= anxiety.quantile(2 / 3))
+    assert len(result.tables["groups"]) == outer.sum() < 12
+    assert len(result.tables["parameter_recovery"]) == 16 and len(result.tables["confusion"]) == 2
+
+
+def test_each_experiments_exclusions_apply_once():
+    trials = paper_cohort("mccoy2025", n=8)[0]
+    trials.loc[trials["participant"] == "sim001", "rt"] = 0.1
+    trials.loc[trials["participant"] == "sim002", "rt"] = 5.0
+    assert list(load(trials, 1).excluded) == ["sim002"]
+    assert list(load(trials, 2).excluded) == ["sim001"]
+    assert load(trials, keep_all=True).size == 8
+    assert list(load(trials, exclude="mean-rt").excluded) == ["sim002"]
+    screened = load(cg.read_trials(trials, exclude="mean-rt"))
+    assert (list(screened.excluded), screened.size) == (["sim002"], 7)
+
+
+def test_conditions_come_from_whichever_columns_name_them():
+    trials = paper_cohort("mccoy2025", n=4)[0]
+    numbered = trials.assign(block=trials["block_index"])
+    expected = load(trials).trials[["condition", "volatility", "noise"]]
+    for columns in (["condition"], ["volatility", "noise"]):
+        pd.testing.assert_frame_equal(
+            load(numbered.drop(columns=columns)).trials[expected.columns], expected
+        )
+    with pytest.raises(ValueError, match="needs every trial's condition"):
+        load(numbered.drop(columns=["condition", "noise"]))
+    with pytest.raises(ValueError, match="disagree"):
+        load(trials.assign(noise=trials["volatility"]))
+
+
+def test_an_unconverged_rival_supports_no_conclusion():
+    table = pd.DataFrame(
+        {
+            "condition": ["LVLN", "LVLN", "HVLN", "HVLN"],
+            "variant": ["without trace", "with trace"] * 2,
+            "two_rates_lead": [30, 900, 30, -5],
+            "best_ibic": [100, 120, 100, 80],
+            "converged": [True, False, True, True],
+        }
+    )
+    assert _conclusion(table, "condition") == (
+        "Two learning rates fitted better than one in HVLN; with perseveration in the model, in no "
+        "condition. Perseveration improved the best fit in HVLN. Perseveration is not judged in "
+        "LVLN, where a fit did not converge."
+    )

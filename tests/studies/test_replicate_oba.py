@@ -1,0 +1,158 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+from typer.testing import CliRunner
+
+import choicegym as cg
+from choicegym.cli import app
+from choicegym.studies.paper_cohorts import paper_cohort
+
+pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
+QUICK = {"models": "hybrid", "recovery": False}
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return paper_cohort("oba2021", n=16, seed=3)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    out = tmp_path_factory.mktemp("oba")
+    return cg.replicate("oba2021", n=16, seed=3, models="rw", out=out, workers=1)
+
+
+def risky_rates(trials):
+    pair = trials[trials[["left", "right"]].isin(["risky", "sure10"]).all(axis=1)]
+    return (
+        pair["choice"].eq("risky").groupby([pair["participant"], pair["domain"]]).mean().unstack()
+    )
+
+
+def test_a_complete_cohort_gets_every_analysis(whole):
+    assert whole.left_out == {}
+    assert {
+        *("accuracy_tests", "accuracy_anova", "accuracy_post_hoc", "risky_choice_anova"),
+        *("comparison", "one_rate_variants", "perseveration_rival", "inverse_temperature_tests"),
+        *("risky_choice_regression", "reflection_correlations", "trait_correlations"),
+        *("trait_regression_steps", "simple_slopes", "trait_effects", "predictive_checks"),
+        *("confusion", "recovery_hybrid", "power", "convergence"),
+    } <= set(whole.tables)
+    assert len(whole.tables["accuracy_anova"]) == 7
+    assert whole.tables["published"]["here"].notna().all()
+
+
+def test_the_tests_agree_with_scipy_on_the_raw_trials(whole, cohort):
+    rates = risky_rates(cohort[0])
+    expected = stats.ttest_rel(rates["loss"], rates["gain"])
+    found = whole.tables["reflection_test"].iloc[0]
+    assert (found["t"], found["p"]) == pytest.approx((expected.statistic, expected.pvalue))
+
+    loss = whole.fits["hybrid by domain"].individuals.xs("loss", level="domain")
+    positive, negative = loss["learning_rate_pos"], loss["learning_rate_neg"]
+    beside = whole.tables["published"].set_index("figure")["here"]
+    assert beside["Risky choice with rate contrast, loss: r"] == pytest.approx(
+        ((positive - negative) / (positive + negative)).corr(rates["loss"])
+    )
+    assert beside["Reflection with utility weight, loss: r"] == pytest.approx(
+        loss["utility_weight"].corr(rates["loss"] - rates["gain"])
+    )
+
+
+def test_the_page_is_labelled_self_contained_and_starts_with_its_findings(whole):
+    page, folder = whole.path.read_text("utf-8"), whole.path.parent
+    assert whole.simulated and "(simulated data)" in page and "is not a replication" in page
+    assert re.findall(r"<h2>.*?</span> (.*?)</h2>", page)[0] == "Summary"
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    for cited in set(re.findall(r"(?:tables|figures)/[\w+-]+\.(?:csv|svg)", page)):
+        assert (folder / cited).is_file()
+    assert pd.read_csv(folder / "tables" / "accuracy_anova.csv")["simulated"].all()
+    with pytest.raises(FileExistsError):
+        cg.replicate("oba2021", out=folder)
+
+
+def test_a_planted_trait_effect_is_found_in_both_ways_under_the_users_name():
+    anxiety = np.random.default_rng(0).normal(45, 10, 40)
+    rate = {"gain": 0.3, "loss": expit(-0.8 + 0.1 * (anxiety - 45))}
+    trials = cg.simulate(
+        "risk", "hybrid", 40, parameters={"learning_rate_pos": rate}, seed=0
+    ).trials
+    people = pd.DataFrame({"participant": trials["participant"].unique(), "Worry (sum)": anxiety})
+    result = cg.replicate("oba2021", trials, people, traits={"anxiety": "worry (sum)"}, **QUICK)
+    effect = result.tables["trait_effects"].set_index(["parameter", "domain"]).sort_index()
+    planted = effect.loc["learning_rate_pos", "loss"]
+    assert planted["estimate"] == pytest.approx(0.1 * anxiety.std(), abs=0.35)
+    assert planted["two_step_beta"] > 0.5
+    assert "primary_psychopathy=COLUMN" in result.left_out["the tests of primary psychopathy"]
+    assert "the interactions between traits" in result.left_out
+
+
+def test_a_labs_files_without_traits_and_with_a_missing_block(cohort, tmp_path):
+    trials = cohort[0].query("participant != 'sim002' or domain == 'gain'")
+    log = trials.drop(columns=["forgone", "best", "domain"]).assign(outcome=trials["outcome"] * 10)
+    log = log.assign(participant=log["participant"].str.replace("sim", "<b>"))
+    for number, part in enumerate((log[log["trial"] < 100], log[log["trial"] >= 100])):
+        part.rename(columns={"choice": "picked"}).to_csv(tmp_path / f"{number}.csv", index=False)
+    files = [str(tmp_path / f"{number}.csv") for number in range(2)]
+    options = ["--column", "choice=picked", "--model", "hybrid", "--no-recovery"]
+    out = tmp_path / "out"
+    run = CliRunner().invoke(
+        app, ["replicate", "oba2021", "--data", *files, *options, "--out", str(out)]
+    )
+    assert run.exit_code == 0, run.output
+    assert "Left out: every test of traits. No column holds primary psychopathy" in run.output
+    page = (out / "report.html").read_text("utf-8")
+    assert "They lack a domain: &lt;b&gt;002 (loss)" in page
+    assert "Simulated data" not in page and "Calibration target" not in page
+    assert pd.read_csv(out / "tables" / "reflection_test.csv")["n"].item() == 15
+    assert pd.read_csv(out / "tables" / "accuracy_tests.csv")["n"].tolist() == [16] * 5 + [15] * 5
+
+
+def test_real_data_with_gains_only_and_its_own_labels(shared):
+    trials = pd.read_csv(shared / "data" / "radulescu2020" / "trials.csv")
+    trials = trials[trials["participant"].isin(trials["participant"].unique()[:20])]
+    roles = {"S1": "zero_a", "S2": "risky", "S3": "sure10", "S4": "sure20"}
+    with pytest.raises(ValueError, match="--role"):
+        cg.replicate("oba2021", trials)
+    result = cg.replicate("oba2021", trials, roles=roles, **QUICK)
+    assert not result.simulated
+    assert set(result.left_out) == {
+        *("the reflection effect", "the relations with the reflection effect"),
+        *("every test of traits", "model and parameter recovery"),
+    }
+    expected = cg.measures(trials, only="risky_choice", roles=roles)["risky_choice"].mean()
+    assert result.tables["published"]["here"].iloc[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("oba", {}, "oba2021 and mccoy2025"),
+        ("oba2021", {"experiment": 2}, "has experiment 1, not 2"),
+        ("oba2021", {"method": "mle"}, "em or laplace-em"),
+        ("oba2021", {"participants": "people.csv"}, "need data="),
+        ("oba2021", {"task": "reversal"}, "risk task"),
+        ("oba2021", {"sed": 1}, "no reading option 'sed'"),
+        ("oba2021", {"n": 2}, "at least 3 participants"),
+        ("oba2021", {"traits": {"anxiety": "worry"}}, "no column 'worry'"),
+        ("oba2021", {"traits": {"age": "age"}}, "traits are"),
+    ],
+)
+def test_bad_requests_are_refused(name, options, message):
+    with pytest.raises(ValueError, match=message):
+        cg.replicate(name, **options)
+
+
+def test_doubtful_trait_columns_are_refused(cohort):
+    trials, people = cohort
+    two = people.rename(columns={"anxiety": "STAI"}).assign(stai_t=people["anxiety"])
+    with pytest.raises(ValueError, match="--trait anxiety=stai"):
+        cg.replicate("oba2021", trials, two)
+    with pytest.raises(ValueError, match="one value a participant"):
+        cg.replicate("oba2021", trials.assign(anxiety=trials["trial"]))
+    with pytest.raises(ValueError, match="must hold scores"):
+        cg.replicate("oba2021", trials.assign(anxiety="high"))
