@@ -1,5 +1,6 @@
 """The `choicegym` command. Each command imports what it needs only when it runs."""
 
+import gc
 import sys
 import warnings
 from typing import Any
@@ -35,6 +36,8 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and collecting it took a fifth of a short command.
+    gc.set_threshold(200_000, 50, 100)
     try:
         app()
     except (ValueError, OSError) as error:

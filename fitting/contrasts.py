@@ -10,6 +10,7 @@ import pandas as pd
 from choicegym.fitting.hyperparameters import INTERVAL, correlation
 from choicegym.fitting.population_table import summarise
 from choicegym.support.arrays import Floats
+from choicegym.support.intervals import shortest_interval
 
 if TYPE_CHECKING:
     from choicegym.fitting.result import Fit
@@ -53,8 +54,6 @@ def contrast(
     interval, the probability of direction, and the share of draws in the `rope`: a half-width or a
     range, for all parameters or for each, and by default 0.1 SD of the difference.
     """
-    from arviz_stats.base import array_stats
-
     differences = difference_draws(first, second)
     if isinstance(rope, Mapping) and (unknown := set(rope) - set(differences.columns)):
         raise ValueError(f"rope names {sorted(unknown)}, which is not in the contrast.")
@@ -66,7 +65,7 @@ def contrast(
         lower, upper = (-region, region) if np.ndim(region) == 0 else region
         if not lower <= upper:
             raise ValueError(f"A ROPE is a half-width of 0 or more, or (low, high), not {region}.")
-        low, high = array_stats.hdi(draws, INTERVAL)
+        low, high = shortest_interval(draws, INTERVAL)
         rows[name] = {
             "estimate": np.median(draws),
             "low": low,

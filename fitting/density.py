@@ -22,9 +22,9 @@ from numba import carray, cfunc, types
 from choicegym.agents.compiler.lanes import (
     WIDTH,
     Lanes,
-    absolute,
     as_lanes,
     call,
+    decay,
     exp,
     inner,
     lanes,
@@ -135,9 +135,7 @@ def _add_likelihood(a: Arrays, team: int, v: Lanes, room: Floats) -> None:
                     value += loadings[first + group, p, i] * v[EFFECTS, i]
             linked = natural(a.links[p, 0], a.links[p, 1], a.links[p, 2], value)
             values[group * count + p], slopes[group * count + p] = linked
-    call(
-        a.counts[0], (groups, a.group_starts[first:], a.steps, a.counts[2], values, state, results)
-    )
+    call(a.counts[0], (groups, a.group_starts[first:], a.steps, values, state, results))
     for group in range(groups):
         v[SCORE, 0] += results[group * (count + 1) + count]
         for p in range(count):
@@ -155,7 +153,7 @@ def _join_twins(a: Arrays, team: int, twinned: int, floats: Floats) -> None:
     for i in range(size):
         log_odds += divides[team, i] * v[EFFECTS, i]
     # Other seats have log-odds of 0, and so lose a constant.
-    v[SCORE, 0] += select(log_odds > 0.0, 0.0, log_odds) - log(1.0 + exp(0.0 - absolute(log_odds)))
+    v[SCORE, 0] += select(log_odds > 0.0, 0.0, log_odds) - log(1.0 + decay(log_odds))
     for i in range(size):
         v[SLOPE, i] += divides[team, i] / (1.0 + exp(log_odds))
     for lane in range(twinned):

@@ -70,7 +70,9 @@ def pack(
         for prior, unit, width in zip(effect_priors, problem.effect_units, widths, strict=True)
     ]
     return Arrays(
-        counts=np.array([*problem.kernels.gradient, data.slots, len(problem.units), 0], np.int64),
+        counts=np.array(
+            [*problem.kernels.gradient(data.slots), data.slots, len(problem.units), 0], np.int64
+        ),
         team_starts=team_starts.astype(np.int64),
         group_starts=group_starts,
         coefficient_effect=problem.coefficient_effect.astype(np.int64),

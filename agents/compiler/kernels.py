@@ -47,11 +47,10 @@ class Kernels:
     def score_address(self) -> int:
         return int(_load(sources.score_source(self.rule)).address)
 
-    @cached_property
-    def gradient(self) -> tuple[int, int]:
+    def gradient(self, slots: int) -> tuple[int, int]:
         """The gradient kernel's address, and the fields of state that it keeps for each option."""
         rule = with_gradient(trace(self.model))
-        return int(_load(sources.gradient_source(rule)).address), len(rule.start)
+        return int(_load(sources.gradient_source(rule, slots)).address), len(rule.start)
 
     def play(
         self,

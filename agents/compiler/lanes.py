@@ -20,6 +20,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
+from numpy.polynomial import Chebyshev, Polynomial
 
 WIDTH = 16
 Lanes: TypeAlias = Any
@@ -105,11 +106,6 @@ def sqrt(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
-def absolute(typing: Any, x: Any) -> Any:
-    return LANES(x), _lowering(lambda builder, x: _call(builder, "fabs", x))
-
-
-@intrinsic
 def total(typing: Any, x: Any) -> Any:
     """The sum over lanes, pairwise."""
 
@@ -122,8 +118,7 @@ def total(typing: Any, x: Any) -> Any:
     return types.float64(x), _lowering(emit)
 
 
-_multiply, _add, _subtract = _arithmetic("fmul"), _arithmetic("fadd"), _arithmetic("fsub")
-_LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
+_multiply, _add = _arithmetic("fmul"), _arithmetic("fadd")
 
 
 def _all(value: float) -> Any:
@@ -142,19 +137,44 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     return _add(builder, halves[0], _multiply(builder, halves[1], x))
 
 
-def _exp(builder: Any, x: Any) -> Any:
-    x = builder.select(builder.fcmp_ordered("<", x, _all(-700.0)), _all(-700.0), x)
-    x = builder.select(builder.fcmp_ordered(">", x, _all(700.0)), _all(700.0), x)
-    # Adding 1.5 * 2**52 rounds to a whole power of two and leaves it in the low bits.
+# 2**x from -0.5 to 0.5. Interpolating at Chebyshev points comes near the least possible error.
+_POWER_OF_TWO = (
+    Chebyshev.interpolate(np.exp2, 10, (-0.5, 0.5)).convert(kind=Polynomial).coef.tolist()
+)
+
+
+def _at_least(builder: Any, x: Any, least: float) -> Any:
+    return builder.select(builder.fcmp_ordered("<", x, _all(least)), _all(least), x)
+
+
+def _two_to_the(builder: Any, x: Any, remainder: Callable[[Any], Any]) -> Any:
+    """`remainder(whole)` is x minus its nearest whole number."""
+    # Adding 1.5 * 2**52 rounds to a whole number and leaves it in the low bits.
     shift = _all(1.5 * 2.0**52 + 1023)
-    shifted = _add(builder, _multiply(builder, x, _all(1 / math.log(2))), shift)
-    power = builder.fsub(shifted, shift)
-    for part in (_LN2_HIGH, _LN2_LOW):
-        x = _subtract(builder, x, _multiply(builder, power, _all(part)))
+    shifted = builder.fadd(x, shift)
     scale = builder.bitcast(builder.shl(builder.bitcast(shifted, _INTEGERS), _all(52)), _FLOATS)
-    return _multiply(
-        builder, _polynomial(builder, x, [1 / math.factorial(n) for n in range(12)]), scale
-    )
+    fraction = remainder(builder.fsub(shifted, shift))
+    return _multiply(builder, _polynomial(builder, fraction, [1.0, *_POWER_OF_TWO[1:]]), scale)
+
+
+def _exp(builder: Any, x: Any) -> Any:
+    x = _at_least(builder, x, -700.0)
+    x = builder.select(builder.fcmp_ordered(">", x, _all(700.0)), _all(700.0), x)
+
+    def remainder(whole: Any) -> Any:
+        # ln 2 in two parts, so that no digits are lost for large x.
+        left = x
+        for part in (0.693147180369123816490, 1.90821492927058770002e-10):
+            left = _add(builder, left, _multiply(builder, whole, _all(-part)))
+        return builder.fmul(left, _all(1 / math.log(2)))
+
+    return _two_to_the(builder, builder.fmul(x, _all(1 / math.log(2))), remainder)
+
+
+def _decay(builder: Any, x: Any) -> Any:
+    x = builder.fmul(_call(builder, "fabs", x), _all(-1 / math.log(2)))
+    x = _at_least(builder, x, -1010.0)
+    return _two_to_the(builder, x, lambda whole: builder.fsub(x, whole))
 
 
 def _log(builder: Any, x: Any) -> Any:
@@ -175,6 +195,12 @@ def _log(builder: Any, x: Any) -> Any:
 def exp(typing: Any, x: Any) -> Any:
     """Good to 1e-14. It saturates past +-700, so that ratios of exponentials stay finite."""
     return LANES(x), _lowering(_exp)
+
+
+@intrinsic
+def decay(typing: Any, x: Any) -> Any:
+    """exp(-abs(x)), quicker than `exp`, and as good beside 1."""
+    return LANES(x), _lowering(_decay)
 
 
 @intrinsic
@@ -204,6 +230,17 @@ def as_lanes(typing: Any, array: Any) -> Any:
         return view._getvalue()
 
     return result(array), lower
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(typing: Any, count: Any) -> Any:
+    """A pointer to room for a literal `count` of lanes, which LLVM may keep in registers."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(_FLOATS, count.literal_value))
+        return builder.bitcast(room, cgutils.voidptr_t)
+
+    return types.voidptr(count), lower
 
 
 @intrinsic

@@ -11,13 +11,16 @@ from choicegym.agents.compiler.tracing import Rule
 
 # Each scored trial multiplies a running product by at most 2, in place of taking a logarithm.
 FLUSH_EVERY = 512
+# Learning and scoring take turns on this many trials. Two small loops stay in registers.
+RUN = 32
+MOST_SLOTS_ON_STACK = 8
 
 LANES_HEADER = """
 from math import inf
 import numpy as np
 from numba import carray, cfunc, types
 from choicegym.agents.compiler.lanes import (
-    WIDTH, absolute, as_lanes, at, exp, lanes, log, select, sqrt
+    WIDTH, as_lanes, at, decay, exp, lanes, log, on_stack, select, sqrt
 )
 """
 
@@ -91,15 +94,16 @@ def kernel(trials, chosen_at, other_at, outcome_at, slots, groups, values_at, st
     values = as_lanes(carray(at(values_at), (groups, {rule.parameters}, WIDTH), np.float64))
     state = as_lanes(carray(at(state_at), (slots + 1, {w.fields}, WIDTH), np.float64))
     totals = as_lanes(carray(at(totals_at), (groups, WIDTH), np.float64))
+    waiting = as_lanes(carray(on_stack({RUN}), ({RUN}, WIDTH), np.float64))
     for group in range(groups):
         {w.each("p$ = values[group, $]", 2, rule.parameters)}
         {w.assign(rule.start, w.numbered("start$"), 2)}
         for slot in range(slots + 1):
             {w.each("state[slot, $] = start$", 3)}
-        score = lanes(0.0)
-        for run in range(0, trials, {FLUSH_EVERY}):
-            product = lanes(1.0)
-            for trial in range(np.uint64(run), np.uint64(min(run + {FLUSH_EVERY}, trials))):
+        score, product = lanes(0.0), lanes(1.0)
+        for run in range(0, trials, {RUN}):
+            scored = np.uint64(0)
+            for trial in range(np.uint64(run), np.uint64(min(run + {RUN}, trials))):
                 if chosen_slots[trial] < 0:
                     continue
                 chosen = np.uint64(chosen_slots[trial])
@@ -109,9 +113,8 @@ def kernel(trials, chosen_at, other_at, outcome_at, slots, groups, values_at, st
                     {w.each("first$ = state[min(chosen, other), $]", 5)}
                     {w.each("second$ = state[max(chosen, other), $]", 5)}
                     {w.assign(rule.preference, ["log_odds"], 5)}
-                    log_odds *= 2.0 * (chosen < other) - 1.0
-                    score += select(log_odds > 0.0, 0.0, log_odds)
-                    product += product * exp(0.0 - absolute(log_odds))
+                    waiting[scored] = log_odds * (1.0 if chosen < other else -1.0)
+                    scored += np.uint64(1)
                 if outcomes[trial] == outcomes[trial]:
                     outcome = lanes(outcomes[trial])
                     {w.each("chosen$ = state[chosen, $]", 5)}
@@ -120,29 +123,42 @@ def kernel(trials, chosen_at, other_at, outcome_at, slots, groups, values_at, st
                     if other_slots[trial] < 0:
                         {w.each("state[other, $] = start$", 6)}
                     {w.idle(5)}
-            score -= log(product)
-        totals[group] += score
+            for turn in range(scored):
+                log_odds = waiting[turn]
+                score += select(log_odds > 0.0, 0.0, log_odds)
+                product += product * decay(log_odds)
+            if (run + {RUN}) % {FLUSH_EVERY} == 0:
+                score, product = score - log(product), lanes(1.0)
+        totals[group] += score - log(product)
 """
 
 
-def gradient_source(rule: Rule) -> str:
+def gradient_source(rule: Rule, slots: int) -> str:
     """Each block's log-likelihood and its gradient, into `results`. Lanes are blocks.
 
     `rule` comes from `with_gradient`. A step holds `chosen`, `other` and the outcome.
     """
     w = Writer(rule, lanes=True)
     count = rule.parameters
+    room = f"on_stack({slots * w.fields})" if slots <= MOST_SLOTS_ON_STACK else "at(state_at)"
     idle = [w.each("idle$ = state[slot, $]", 0)]
     if rule.idle:
         idle.append(w.assign(rule.idle, w.numbered("rested$"), 0))
         idle.append(w.each("idle$ = select(learning >= 0.0, rested$, idle$)", 0))
+    watched = [
+        f"idle{field} = select(watching == slot, other{field}, idle{field})"
+        for field, node in enumerate(rule.other)
+        if rule.graph.nodes[node] != ("input", f"other{field}")
+    ]
     return f"""{LANES_HEADER}
-@cfunc(types.void(*[types.int64] * 7), cache=True, error_model="numpy")
-def kernel(groups, starts_at, steps_at, slots, values_at, state_at, results_at):
+@cfunc(types.void(*[types.int64] * 6), cache=True, error_model="numpy")
+def kernel(groups, starts_at, steps_at, values_at, state_at, results_at):
+    slots = {slots}
     starts = carray(at(starts_at), (groups + 1,), np.int64)
     steps = as_lanes(carray(at(steps_at), (starts[groups], 3, WIDTH), np.float64))
     values = as_lanes(carray(at(values_at), (groups, {count}, WIDTH), np.float64))
-    state = as_lanes(carray(at(state_at), (slots, {w.fields}, WIDTH), np.float64))
+    state = as_lanes(carray({room}, (slots, {w.fields}, WIDTH), np.float64))
+    waiting = as_lanes(carray(on_stack({RUN * (count + 1)}), ({RUN}, {count + 1}, WIDTH), np.float64))
     results = as_lanes(carray(at(results_at), (groups, {count + 1}, WIDTH), np.float64))
     for group in range(groups):
         {w.each("p$ = values[group, $]", 2, count)}
@@ -150,11 +166,11 @@ def kernel(groups, starts_at, steps_at, slots, values_at, state_at, results_at):
         {w.assign(rule.start, w.numbered("start$"), 2)}
         for slot in range(slots):
             {w.each("state[slot, $] = start$", 3)}
-        score = lanes(0.0)
-        end = starts[group + 1]
-        for run in range(starts[group], end, {FLUSH_EVERY}):
-            product = lanes(1.0)
-            for step in range(np.uint64(run), np.uint64(min(run + {FLUSH_EVERY}, end))):
+        score, product = lanes(0.0), lanes(1.0)
+        first_step, trials = starts[group], starts[group + 1] - starts[group]
+        for run in range(0, trials, {RUN}):
+            for turn in range(np.uint64(min({RUN}, trials - run))):
+                step = np.uint64(first_step + run) + turn
                 chosen, other, outcome = steps[step, 0], steps[step, 1], steps[step, 2]
                 {w.each("chosen$ = state[0, $]", 4)}
                 {w.each("other$ = select(other == 0.0, chosen$, start$)", 4)}
@@ -166,21 +182,25 @@ def kernel(groups, starts_at, steps_at, slots, values_at, state_at, results_at):
                 {w.each("second$ = select(chose_first, other$, chosen$)", 4)}
                 {w.assign(rule.preference, ["log_odds", *(f"slope{k}" for k in range(count))], 4)}
                 sign = select(chose_first, 1.0, -1.0)
-                log_odds = select(scored, log_odds * sign, 700.0)
-                odds = exp(0.0 - absolute(log_odds))
-                score += select(log_odds > 0.0, 0.0, log_odds)
-                product += product * odds
-                surprise = sign * select(log_odds > 0.0, odds, 1.0) / (1.0 + odds)
-                {w.each("gradient$ = select(scored, gradient$ + surprise * slope$, gradient$)", 4, count)}
+                waiting[turn, {count}] = select(scored, log_odds * sign, 50.0)
+                {w.each("waiting[turn, $] = select(scored, slope$ * sign, 0.0)", 4, count)}
                 {w.assign(rule.chosen + rule.other, w.numbered("chosen$", "other$"), 4)}
                 learning = select(outcome == outcome, chosen, -1.0)
                 watching = select(outcome == outcome, other, -1.0)
                 for slot in range(np.uint64(slots)):
                     {_indented(idle, 5)}
-                    {w.each("idle$ = select(watching == slot, other$, idle$)", 5)}
+                    {_indented(watched, 5)}
                     {w.each("state[slot, $] = select(learning == slot, chosen$, idle$)", 5)}
-            score -= log(product)
-        results[group, {count}] = score
+            for turn in range(np.uint64(min({RUN}, trials - run))):
+                log_odds = waiting[turn, {count}]
+                odds = decay(log_odds)
+                score += select(log_odds > 0.0, 0.0, log_odds)
+                product += product * odds
+                surprise = select(log_odds > 0.0, odds, 1.0) / (1.0 + odds)
+                {w.each("gradient$ += surprise * waiting[turn, $]", 4, count)}
+            if (run + {RUN}) % {FLUSH_EVERY} == 0:
+                score, product = score - log(product), lanes(1.0)
+        results[group, {count}] = score - log(product)
         {w.each("results[group, $] = gradient$", 2, count)}
 """
 

@@ -14,6 +14,7 @@ from choicegym.analysis.plots.layout import Grid
 from choicegym.analysis.plots.style import GREY, INK, colour, styled
 from choicegym.analysis.plots.tables import finite, flat, numbers, split
 from choicegym.support.arrays import Floats
+from choicegym.support.intervals import shortest_interval
 
 MAX_VECTOR_DRAWS = 2000
 _BINS = 120
@@ -95,15 +96,6 @@ def traces(draws: ArrayLike, names: Sequence[str]) -> Figure:
         axes.margins(x=0)
         axes.set_xlabel("Draw", color=GREY)
     return grid.finish({f"Chain {c + 1}": {"color": colour(c)} for c in range(len(chains))})
-
-
-def shortest_interval(values: Floats, probability: float) -> tuple[float, float]:
-    """The HDI as ArviZ finds it. Importing ArviZ takes longer than drawing a report's figures."""
-    if not 0 < probability < 1:
-        raise ValueError(f"probability must lie between 0 and 1, not {probability}.")
-    ordered, span = np.sort(values), int(probability * len(values))
-    start = int(np.argmin(ordered[span:] - ordered[: len(ordered) - span]))
-    return ordered[start], ordered[start + span]
 
 
 def _checked(values: Floats) -> Floats:

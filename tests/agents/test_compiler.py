@@ -133,7 +133,8 @@ def test_undeclared_state_is_refused():
 @numba.njit
 def exp_and_log(floats):
     values = lanes.as_lanes(floats)
-    values[1], values[2] = lanes.exp(values[0]), lanes.log(lanes.absolute(values[0]))
+    values[1], values[2] = lanes.exp(values[0]), lanes.log(values[2])
+    values[3] = 1.0 + lanes.decay(values[0])
 
 
 @given(
@@ -142,12 +143,11 @@ def exp_and_log(floats):
     )
 )
 def test_vector_exp_and_log(numbers):
-    floats = np.tile(numbers, (3, 1))
+    floats = np.array([numbers, numbers, np.abs(numbers), numbers])
     exp_and_log(floats)
     with np.errstate(divide="ignore"):
-        np.testing.assert_allclose(
-            floats[1:], [np.exp(numbers), np.log(np.abs(numbers))], rtol=2e-14
-        )
+        expected = [np.exp(numbers), np.log(np.abs(numbers)), 1 + np.exp(-np.abs(numbers))]
+    np.testing.assert_allclose(floats[1:], expected, rtol=2e-14)
 
 
 @given(
