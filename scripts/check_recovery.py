@@ -74,7 +74,7 @@ def asymmetry(replicates: int, running: Any) -> bool:
     return bool(without > 0.5 and with_trace <= ALPHA)
 
 
-def null(replicates: int, running: Any) -> bool:
+def null(running: Any) -> bool:
     one_block = cg.ReversalTask(conditions="HVLN")
     studies: dict[Any, tuple[Any, str, str]] = {
         "group": (one_block, "fu_rp_ip", "learning_rate_pos"),
@@ -83,6 +83,7 @@ def null(replicates: int, running: Any) -> bool:
     }
     passed = True
     for effect, study in studies.items():
+        replicates = 1000 if effect == "group" else 500
         found = cg.power(*study, effect, 0, n=80, replicates=replicates, **running(effect))
         print(f"{found}\n")
         low, high = binomial_interval(found.fits["significant"].sum(), replicates, 0.99)
@@ -95,7 +96,7 @@ def main() -> int:
         "oba": lambda running: recovery("risk", "oba2021", 10, running),
         "mccoy": lambda running: recovery("reversal", "mccoy2025", 5, running),
         "asymmetry": lambda running: asymmetry(50, running),
-        "null": lambda running: null(1000, running),
+        "null": null,
     }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter

@@ -131,7 +131,8 @@ class Runs:
         run.wait(PATIENCE_SECONDS)
         seconds = time.monotonic() - began
         left = [child for child in psutil.wait_procs(children, timeout=5)[1] if _runs(child)]
-        self.report(f"{name}: stopped in {seconds:.1f} s, {len(left)} processes left", not left)
+        stopped = self.saved(name) < self.fits and not left
+        self.report(f"{name}: stopped in {seconds:.1f} s, {len(left)} processes left", stopped)
 
     def report(self, text: str, passed: bool) -> None:
         self.failures += not passed
@@ -180,6 +181,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=200)
     replicates = parser.parse_args().replicates
+    # A shell's background jobs ignore Ctrl-C, and would pass that on to the runs.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
         for name, text in FILES.items():
             Path(folder, name).write_text(text)

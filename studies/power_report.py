@@ -43,7 +43,6 @@ def add_power(
 
 
 def write_power(power: Power, folder: PathLike, *, overwrite: bool = False) -> Path:
-    """Write report.html, its figures and the tables, and return the page's path."""
     report = Report("Power", simulated=True, seed=power.seed)
     add_power(report, power, title=None)
     test: dict[str, Any] = {

@@ -1,6 +1,7 @@
 """`cg.recover`: can a design and an estimator find the true parameters, and the true model?"""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal
 
 from choicegym.agents.catalogue import get_model
@@ -17,6 +18,7 @@ from choicegym.studies.simulate import MOST_PARTICIPANTS
 from choicegym.studies.sweep import check_size, read_seed, run_sweep
 from choicegym.studies.sweep_fits import check_options, options_of, own_part
 from choicegym.support.files import PathLike
+from choicegym.trials.schema import TrialTableError
 
 Models = Model | str | Sequence[Model | str]
 
@@ -85,6 +87,8 @@ def recover(
     shifts = {name: own_part(m, dict(shift or {}), every) for name, m in generating.items()}
     for name, own in shifts.items():
         generating[name].check_names(own)
+        if not all(isinstance(step, Real) for step in own.values()):
+            raise ValueError(f"shift gives one number for each parameter, not {own}.")
 
     cohorts: dict[str, Any]
     if fits:
@@ -93,7 +97,13 @@ def recover(
         n = n or (None if hasattr(parameters, "columns") else DEFAULT_SIZE)
         cohorts, origin = _from_task(as_task(source), generating, n, drawing, shifts)
     # Bad settings show here, before any work is handed out.
-    samples = [cohort(seed) for cohort in cohorts.values()]
+    try:
+        samples = [cohort(seed) for cohort in cohorts.values()]
+    except TrialTableError as error:
+        raise TrialTableError(
+            f"{error} recover takes these as replay={{'task': ..., 'payoffs': ...}} (--task or "
+            "--payoffs on the command line)."
+        ) from error
     if not fits and not {"by", "formula"} & set(changes):
         split = (str(name) for sample in samples for name in sample.parameters.index.names[1:])
         changes["by"] = [c for c in dict.fromkeys(split) if samples[0].trials[c].nunique() > 1]

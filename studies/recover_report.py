@@ -99,7 +99,6 @@ def _add_parameters(report: Report, recovery: Recovery, model: str, prefix: str)
 
 
 def write_recovery(recovery: Recovery, folder: PathLike, *, overwrite: bool = False) -> Path:
-    """Write report.html, its figures and the tables, and return the page's path."""
     report = Report("Recovery", simulated=True, seed=recovery.seed)
     add_recovery(report, recovery, title=None)
     tables = {name: getattr(recovery, name) for name in TABLES[1:]}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from choicegym.fitting.design import ALL_LEVELS
 from choicegym.studies.recover_job import VALUES
 from choicegym.studies.report_tables import as_columns, as_text
 from choicegym.studies.sweep import OK, Sweep, tally
+from choicegym.support.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -141,6 +143,12 @@ class Recovery:
         if self.confusion is None or self.inversion is None:
             raise ValueError("Model recovery needs two or more models.")
         return model_recovery(self.confusion, self.inversion)
+
+    def write(self, folder: PathLike, *, overwrite: bool = False) -> Path:
+        """Write report.html, its figures and the tables, and return the page's path."""
+        from choicegym.studies.recover_report import write_recovery
+
+        return write_recovery(self, folder, overwrite=overwrite)
 
     def __repr__(self) -> str:
         lines = [self.description, tally(self.fits)]

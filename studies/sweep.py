@@ -77,7 +77,7 @@ def run_sweep(
         whole_number("workers", workers, high=MOST_WORKERS)
         if client is not None:
             raise ValueError("workers is for this machine, so leave it out when using a cluster.")
-    described = describe({**settings, "version": VERSION})
+    described = {} if checkpoint is None else describe({**settings, "version": VERSION})
     with open_checkpoint(checkpoint, described, overwrite=overwrite) as (saved, save):
         done = {tuple(record["key"]): record for record in saved}
         if left := [key for key in keys if key not in done]:

@@ -41,6 +41,8 @@ def describe(value: Any) -> Any:
         return {str(key): describe(inner) for key, inner in entries.items()}
     if isinstance(value, list | tuple | range | pd.Index):
         return [describe(inner) for inner in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(str, value))
     if dataclasses.is_dataclass(value):
         return {f.name: describe(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, type):

@@ -81,7 +81,7 @@ def power(
         )
     from choicegym.studies.power import DEFAULT_PARTICIPANTS
     from choicegym.studies.power import power as run
-    from choicegym.studies.power_report import TABLES, write_power
+    from choicegym.studies.power_report import TABLES
 
     settings: dict[str, Any] = sweeping.read_cohort(population, values, medians, sigmas)
     settings |= {"effect": effect, "size": sizes or None, "units": units, "condition": condition}
@@ -105,7 +105,7 @@ def power(
             **saving,
         )
     typer.echo(result)
-    typer.echo(f"\nWrote {write_power(result, out, overwrite=overwrite)}")
+    typer.echo(f"\nWrote {result.write(out, overwrite=overwrite)}")
 
 
 def _whole_numbers(flag: str, texts: Texts) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from choicegym.commands import options, sweeping
+from choicegym.commands import fit_options, options, sweeping
 from choicegym.commands.options import Texts, repeatable
 
 
@@ -39,6 +39,11 @@ def recover(
     truth: Annotated[
         str | None, typer.Option(metavar="KIND", help="From a fit: population or individuals.")
     ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="From a fit: the task, if its trials do not say."),
+    ] = None,
+    payoffs: fit_options.Payoffs = None,
     design: options.Design = None,
     population: sweeping.Population = None,
     values: options.Values = None,
@@ -54,12 +59,14 @@ def recover(
     With no --model, a task's paper gives the models. The same command resumes a stopped run.
     """
     from choicegym.studies.recover import recover as run
-    from choicegym.studies.recover_report import TABLES, write_recovery
+    from choicegym.studies.recover_report import TABLES
 
     settings: dict[str, Any] = sweeping.read_cohort(population, values, medians, sigmas)
     settings |= {"truth": truth, "method": method, "rivals": options.load_models(rival)}
     settings |= {"shift": options.read_values(shift, "--shift")}
     settings |= {"fixed": options.read_values(fixed, "--fixed") or None}
+    if task or payoffs:
+        settings["replay"] = {"task": task} | fit_options.read_payoffs(payoffs)
     if by:
         settings["by"] = [column for column in options.commas(by) if column.lower() != "none"]
     start, models = _read_source(source, options.load_models(model), design)
@@ -76,7 +83,7 @@ def recover(
             **saving,
         )
     typer.echo(recovery)
-    typer.echo(f"\nWrote {write_recovery(recovery, out, overwrite=overwrite)}")
+    typer.echo(f"\nWrote {recovery.write(out, overwrite=overwrite)}")
 
 
 def _read_source(texts: list[str], models: list[Any], design: Texts) -> tuple[Any, Any]:
