@@ -61,7 +61,8 @@ class ReferenceAgent(ABC):
         left, right = self._see(observation)
         took_right = ((np.atleast_1d(action) == 1) | (left == NONE)) & (right != NONE)
         chosen, other = np.where(took_right, right, left), np.where(took_right, left, right)
-        self._learn(chosen, other, np.atleast_1d(np.asarray(reward, float)))
+        if (chosen != NONE).any():
+            self._learn(chosen, other, np.atleast_1d(np.asarray(reward, float)))
         self._prepared = False
 
     def _see(self, observation: Any) -> tuple[Ints, Ints]:
@@ -74,7 +75,8 @@ class ReferenceAgent(ABC):
             self._allocate(len(left))
         if len(left) != len(self._runs):
             raise ValueError(f"{self.name} is playing {len(self._runs)} runs. Call reset() first.")
-        if not self._prepared:
+        # Between episodes, a vector environment that resets itself offers nothing for one step.
+        if not self._prepared and (left != right).any():
             self._prepared = True
             if starts.any():
                 self._start_block(starts)

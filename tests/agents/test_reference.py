@@ -100,9 +100,19 @@ def test_the_oracle_earns_the_designed_wins_in_a_single_environment():
     assert (rewards > 0).sum() == 2 * (101 + 88)
 
 
-def test_the_ideal_observer_starts_afresh_in_a_second_episode():
-    env = gym.make(REVERSAL)
-    assert run(env, cg.reference_agent("ideal_observer", env, seed=0), 1080)[1, 540:].mean() > 0.3
+@pytest.mark.parametrize("env_id", [REVERSAL, "choicegym/RiskPairs-v0"])
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_the_ideal_observer_plays_on_into_a_second_episode(env_id, mode):
+    envs = gym.make_vec(env_id, 4, autoreset_mode=mode)
+    agent, earned = cg.reference_agent("ideal_observer", envs, seed=0), []
+    observations, _ = envs.reset(seed=0)
+    for _ in range(2 * envs.task.n_trials):
+        actions = agent.act(observations)
+        following, rewards, *_ = envs.step(actions)
+        agent.update(observations, actions, rewards)
+        observations = following
+        earned.append(rewards)
+    assert np.mean(earned[envs.task.n_trials :]) > 0.3
 
 
 def test_misuse_is_named():
