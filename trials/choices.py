@@ -15,7 +15,7 @@ from choicegym.trials.settings import ReadSettings
 
 RISK_ROLES = ("zero_a", "zero_b", "sure10", "sure20", "risky")
 
-_SIDE_WORDS = {word: side for side in ("left", "right") for word in (side, f"arrow{side}")}
+SIDE_WORDS = {word: side for side in ("left", "right") for word in (side, f"arrow{side}")}
 _SIDE_CODES = {"left": 0, "right": 1}
 
 
@@ -27,15 +27,15 @@ def read_choices(
     encoded, labels = one_spelling(*encode([frame[n] for n in names], option_label), RISK_ROLES)
     codes = dict(zip(names, encoded, strict=True))
     # The last key is the empty cell's, whose code is -1.
-    keys = [*map(_key, labels), ""]
-    missed = {"", *map(_key, settings.missed)}
+    keys = [*map(response_key, labels), ""]
+    missed = {"", *map(response_key, settings.missed)}
     unless_missed = [EMPTY if key in missed else code for code, key in enumerate(keys[:-1])]
     codes["choice"] = recode(codes["choice"], unless_missed)
 
-    sides = {_key(key): side for key, side in settings.sides.items()}
+    sides = {response_key(key): side for key, side in settings.sides.items()}
     if "left" in codes and "right" in codes:
         for name in [name for name in ("choice", "best") if name in codes]:
-            found = (w for w in (sides, _SIDE_WORDS) if _only_sides(codes, name, keys, w))
+            found = (w for w in (sides, SIDE_WORDS) if _only_sides(codes, name, keys, w))
             if words := (sides if sides and name == "choice" else next(found, None)):
                 codes[name] = _option_on_side(codes, frame[name], keys, words, locate)
                 notes.append(f"Column {name!r} held sides, read as the option on that side.")
@@ -48,7 +48,7 @@ def read_choices(
     return {name: categorical(column, labels) for name, column in codes.items()}
 
 
-def _key(value: object) -> str:
+def response_key(value: object) -> str:
     """A response as it is matched. PsychoPy may log a key as the list `['f']`."""
     text = loose(value)
     return text[1:-1].strip("'\"") if text.startswith("[") and text.endswith("]") else text

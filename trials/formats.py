@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from codecs import BOM_UTF8
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 from choicegym.trials.decoding import decode_file
 from choicegym.trials.headers import column_names, find_header, name_key, tidy_name
 from choicegym.trials.labels import identifier, listing
-from choicegym.trials.schema import TrialTableError
+from choicegym.trials.schema import SIMULATED, TrialTableError
 from choicegym.trials.settings import ReadSettings
 from choicegym.trials.sheets import TEXT, Sheet, sheet_from_rows
 from choicegym.trials.sources import EXCEL_SUFFIXES, JSON_SUFFIXES, PARQUET_SUFFIXES, refuse_size
@@ -100,13 +101,15 @@ def _read_parquet(path: Path, wanted: Collection[str]) -> Sheet:
         raise TrialTableError(f"{path} is not a readable Parquet file: {error}") from None
     table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
     names = column_names(table.column_names, wanted, path)
-    return Sheet(path, str(path), pa.table(table.columns, names=names), first_row=1)
+    attrs = json.loads((table.schema.metadata or {}).get(b"PANDAS_ATTRS", b"{}"))
+    table = pa.table(table.columns, names=names)
+    return Sheet(path, str(path), table, first_row=1, simulated=bool(attrs.get(SIMULATED)))
 
 
 def _starts_like_json(path: Path) -> bool:
     """JATOS saves jsPsych's JSON under a name that ends in .txt."""
     with path.open("rb") as file:
-        return re.match(rb'\s*\[?\s*\{\s*"', file.read(64)) is not None
+        return re.match(rb'\s*\[?\s*\{\s*"', file.read(64).removeprefix(BOM_UTF8)) is not None
 
 
 def _read_json(path: Path, encoding: str | None) -> Sheet:

@@ -16,7 +16,7 @@ from choicegym.trials.codes import factorize
 from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, decode, encode, listing, option_label
 from choicegym.trials.ordering import has_values, order_trials
-from choicegym.trials.pairs import infer_pairs
+from choicegym.trials.pairs import UNSEEN, infer_pairs, settle_lone_option
 from choicegym.trials.schema import (
     REQUIRED,
     Locate,
@@ -154,7 +154,10 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
         shown = [frame[name] for name in ("choice", "best") if name in frame.columns]
         codes, options = encode(shown, option_label)
         seen = [ordered(column) for column in codes]
+        seen, options = settle_lone_option(seen, options, len(order.participants))
         pairs = infer_pairs(seen, options, order, lambda trial: locate(int(rows[trial])))
+        if pairs[1].max() == len(options):
+            options = (*options, UNSEEN)
         left, right = (np.repeat(side, np.diff(order.block_starts)) for side in pairs)
         choice = seen[0].astype(np.int32)
 

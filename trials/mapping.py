@@ -28,7 +28,8 @@ def match_columns(
     sources = {}
     for ours, theirs in asked.items():
         if theirs:
-            hint = " Our name comes first." if find_column(names, ours) else ""
+            swapped = find_column(names, ours) and find_column(COLUMNS, theirs)
+            hint = " Our name comes first." if swapped else ""
             sources[ours] = _in_every_file(raw, theirs, f"to read {ours!r} from.{hint}")
     for ours in known:
         aliases = PARTICIPANT_ALIASES if ours == "participant" else ()

@@ -102,7 +102,8 @@ def _refuse_repeats(
         "Remove the repeated rows, or give each block its own label."
         if block_column
         else "If trial numbers restart in each block, add a 'block' column, or map one with "
-        "--column block=YOURS. If not, remove the repeated rows."
+        "--column block=YOURS. With a file for each block, take it from their names, as in "
+        'from_filename="*_{block}" (--from-filename). If not, remove the repeated rows.'
     )
     raise TrialTableError(
         f"The same trial appears twice ({trial}): {locate(first)} and {locate(second)}. "

@@ -9,6 +9,7 @@ import pandas as pd
 from choicegym.support.arrays import Bools, Floats
 from choicegym.trials.cells import NumberReader, loose, matches
 from choicegym.trials.labels import encode, listing
+from choicegym.trials.ordering import has_values
 from choicegym.trials.schema import Locate, TrialTableError, refuse_rows
 from choicegym.trials.settings import ReadSettings
 
@@ -18,6 +19,7 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _WINS = ("win", "won", "gain", "reward", "rewarded", "correct", "true")
 _LOSSES = ("loss", "lose", "lost", "punishment", "no reward", "unrewarded", "incorrect", "false")
 _WIN_OR_LOSS = dict.fromkeys(_WINS, 1.0) | dict.fromkeys(_LOSSES, -1.0)
+_MISSING_CODES = (-9999, -999, -99, 99, 999, 9999)
 _SURE_AMOUNTS = {"zero_a": 0, "zero_b": 0, "sure10": 1, "sure20": 2}
 
 
@@ -114,6 +116,13 @@ def _wins_and_losses(values: Floats, column: pd.Series, locate: Locate, steps: l
     levels = _levels(values)
     if np.isin(levels, (-1, 1)).all():
         return values
+    problem = (
+        "looks like a code for a missing outcome. Empty the cell, or give its value with "
+        "outcomes= (--outcome CODE=VALUE)."
+    )
+    for code in np.intersect1d(levels, _MISSING_CODES):
+        if len(levels) == 2 and -code not in levels:
+            refuse_rows(values[0] == code, column, problem, locate)
     if len(levels) == 2 and levels[0] <= 0 <= levels[1]:
         steps.append(f"{levels[0]:g} as -1 and {levels[1]:g} as +1")
         loss, win = float(levels[0]), float(levels[1])
@@ -161,7 +170,8 @@ def _signed_losses(
         return values
     if not (gain | loss).all():
         design = [frame[c] for c in ("domain", "condition", "block", "block_index") if c in frame]
-        if losses or (not negative.any() and any(column.nunique() > 1 for column in design)):
+        doubtful = has_values(frame, "domain") or any(column.nunique() > 1 for column in design)
+        if losses or (doubtful and not negative.any()):
             raise TrialTableError(
                 "Losses may be logged as positive amounts, and no 'domain' column says 'gain' or "
                 "'loss' on every trial. Map one with --column domain=YOURS. If the signs are right "

@@ -6,22 +6,41 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from choicegym.support.arrays import Ints
+from choicegym.trials.codes import recode
 from choicegym.trials.labels import EMPTY, listing
 from choicegym.trials.ordering import Order
 from choicegym.trials.schema import Locate, TrialTableError
 
 _ADVICE = "Add 'left' and 'right' columns with the options offered on each trial."
 
+UNSEEN = "~other"
+"""Stands for an option that nobody chose, and so has no name. It sorts after the named ones."""
+_FIRST_OPTION_OF = {"2": "1", "b": "a", "B": "A", "right": "left", "Right": "Left"}
+# So many people who never vary mean a wrong column, not one stubborn participant.
+_FEWEST_TO_DOUBT = 3
+
+
+def settle_lone_option(
+    seen: list[Ints], options: tuple[str, ...], participants: int
+) -> tuple[list[Ints], tuple[str, ...]]:
+    """Keep a lone option such as 2 in second place, since a bias to the first has a sign."""
+    if not options or (len(options) == 1 and participants >= _FEWEST_TO_DOUBT):
+        found = f"Only the option {options[0]!r} is" if options else "No option is"
+        raise TrialTableError(f"{found} ever chosen. Is 'choice' the right column? {_ADVICE}")
+    if len(options) == 1 and options[0] in _FIRST_OPTION_OF:
+        return [recode(codes, [1]) for codes in seen], (_FIRST_OPTION_OF[options[0]], *options)
+    return seen, options
+
 
 def infer_pairs(
     seen: Sequence[Ints], options: tuple[str, ...], order: Order, locate: Locate
 ) -> tuple[Ints, Ints]:
-    """Each block's first and second option, from the option codes `seen` in canonical order."""
+    """Each block's first and second option, from the option codes `seen` in canonical order.
+
+    The code after the last option's stands for `UNSEEN`.
+    """
     starts = order.block_starts[:-1]
-    if len(options) < 2:
-        found = f"Only the option {options[0]!r} is" if options else "No option is"
-        raise TrialTableError(f"{found} ever chosen, so the pair is unknown. {_ADVICE}")
-    if len(options) == 2:
+    if len(options) <= 2:
         return np.zeros(len(starts), np.int32), np.ones(len(starts), np.int32)
 
     seen = [codes.astype(np.int32) for codes in seen]
@@ -31,16 +50,16 @@ def infer_pairs(
     second = np.max([np.maximum.reduceat(codes, starts) for codes in seen], axis=0)
     _refuse_third_option(seen, first, second, options, order, locate)
 
+    if (first == second).all() and len(order.participants) >= _FEWEST_TO_DOUBT:
+        raise TrialTableError(
+            f"No block has two options chosen. Are 'choice' and 'block' right? {_ADVICE}"
+        )
+
     partner_of = _partner_finder(first, second, order)
     for block in np.flatnonzero((first == second) & (first != EMPTY)):
         option = int(first[block])
         partner = partner_of(option, int(block))
-        if partner is None:
-            raise TrialTableError(
-                f"{locate(int(starts[block]))}: only {options[option]!r} is chosen in this block, "
-                f"and the other blocks do not show what it was paired with. {_ADVICE}"
-            )
-        first[block], second[block] = sorted((option, partner))
+        first[block], second[block] = sorted((option, len(options) if partner is None else partner))
     all_missed = first == EMPTY
     first[all_missed], second[all_missed] = 0, 1
     return first, second

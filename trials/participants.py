@@ -32,8 +32,7 @@ def read_participants(
     raw = read_table(source, ["participant", *PARTICIPANT_ALIASES, id_column or ""], settings)
     raw.refuse_short_rows()
     names = list(raw.frame.columns)
-    mapped = id_column and not find_column(names, "participant") and find_column(names, id_column)
-    columns = {"participant": mapped} if mapped else {}
+    columns = {"participant": _id_column(names, id_column, raw.headers[0][0])}
     sources = match_columns(raw, columns, ["participant"], ["participant"])
     frame = rename_columns(raw, sources, ["participant"]).frame
     if frame.empty:
@@ -47,6 +46,16 @@ def read_participants(
     refuse_rows(ids.isna().to_numpy(), ids, "where every row needs an ID.", raw.locate)
     refuse_total_row(ids.astype("category"), raw.locate)
     return pd.DataFrame(people)
+
+
+def _id_column(names: list[str], mapped: str | None, source: str) -> str:
+    for name in filter(None, ("participant", mapped, *PARTICIPANT_ALIASES)):
+        if found := find_column(names, name):
+            return found
+    raise TrialTableError(
+        f"{source} has no column 'participant'. Its columns are: {listing(names, 60)}. Rename its "
+        'column of IDs, or read it with read_participants(..., id_column="YOURS").'
+    )
 
 
 def _trait(column: pd.Series, numbers: NumberReader) -> pd.Series:
@@ -80,7 +89,8 @@ def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLik
     spelling = {name_key(name): name for name in trials.columns}
     people = people.rename(columns=lambda name: spelling.get(name_key(name), name))
     require_columns(trials.columns, ["participant"], "The trial table")
-    require_columns(people.columns, ["participant"], "The participants table")
+    ids = _id_column(list(people.columns), None, "The participants table")
+    people = people.rename(columns={ids: "participant"})
     keys = ["participant", *(c for c in people.columns if c in trials and c != "participant")]
 
     key = np.zeros(len(people) + len(trials), np.int64)

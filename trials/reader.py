@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.files import PathLike
+from choicegym.trials.cells import matches
 from choicegym.trials.exclusions import apply_exclusions
 from choicegym.trials.headers import name_key
 from choicegym.trials.index import TrialIndex, index_trials
@@ -20,10 +21,11 @@ from choicegym.trials.mapping import (
     match_columns,
     rename_columns,
 )
+from choicegym.trials.pairs import UNSEEN
 from choicegym.trials.participants import join_participants, read_participants
-from choicegym.trials.schema import COLUMNS, TrialTableError
+from choicegym.trials.schema import COLUMNS, SIMULATED, TrialTableError
 from choicegym.trials.settings import ReadSettings, load_settings
-from choicegym.trials.slips import refuse_slips
+from choicegym.trials.slips import refuse_slips, refuse_unmapped_sides
 from choicegym.trials.summary import ReadSummary
 from choicegym.trials.tables import RawTable, Source, read_table
 
@@ -78,6 +80,8 @@ def read_trials(
     table = interpret(raw, chosen, notes)
     index = index_trials(table.encoded, locate=raw.locate)
     refuse_slips(index, raw.locate)
+    if not index.has_sides and "left" not in map(name_key, chosen.columns):
+        refuse_unmapped_sides(index)
     frame = table.as_text()
 
     excluded: dict[str, str] = {}
@@ -96,6 +100,14 @@ def read_trials(
         )
         frame = join_participants(frame, people)
 
+    attrs = dict(source.attrs) if isinstance(source, pd.DataFrame) else {}
+    marked = SIMULATED in frame.columns and matches(frame[SIMULATED], ["true", 1]).any()
+    if raw.simulated or marked or attrs.get(SIMULATED):
+        attrs[SIMULATED] = True
+        notes.append("These data are simulated.")
+    if UNSEEN in index.options:
+        notes.append(f"A block's only chosen option is taken as its first, against {UNSEEN!r}.")
+
     summary = ReadSummary(
         task=chosen.task,
         files=0 if isinstance(source, pd.DataFrame) else len(raw.headers),
@@ -106,8 +118,7 @@ def read_trials(
         notes=notes,
         excluded=excluded,
     )
-    frame.attrs = dict(source.attrs) if isinstance(source, pd.DataFrame) else {}
-    frame.attrs["reading"] = asdict(summary)
+    frame.attrs = attrs | {"reading": asdict(summary)}
     if chosen.task:
         frame.attrs["task"] = chosen.task
     return frame

@@ -11,6 +11,8 @@ from choicegym.trials.labels import MISSING_WORDS, identifier, listing
 
 REQUIRED = ("participant", "trial", "choice", "outcome")
 OPTION_COLUMNS = ("left", "right", "choice", "best")
+SIMULATED = "simulated"
+"""The key in a table's `attrs`, and the column in a CSV file, that marks simulated data."""
 CONDITION_COLUMNS = ("domain", "condition", "volatility", "noise")
 COLUMNS = (
     *("participant", "block", "block_index", "trial", "left", "right", "choice", "outcome"),

@@ -112,6 +112,10 @@ def _undotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def _sides(sides: Any) -> dict[Any, str]:
     if sides is None:
         return {}
+    if isinstance(sides, str):
+        sides = sides.split(",")
+    if isinstance(sides, Mapping) and set(sides) == {"left", "right"}:
+        sides = [sides["left"], sides["right"]]
     if isinstance(sides, Mapping):
         return {key: _one_of("a side", to, ("left", "right")) or "" for key, to in sides.items()}
     keys = as_list(sides)

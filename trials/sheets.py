@@ -25,6 +25,7 @@ class Sheet:
     short_rows: Sequence[int] = field(default_factory=list)
     """The rows that have fewer cells than the header."""
     semicolons: bool = False
+    simulated: bool = False
 
 
 def sheet_from_rows(

@@ -1,14 +1,23 @@
 """Slips of the hand that leave a table valid but change what it means."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
+from choicegym.trials.choices import SIDE_WORDS, response_key
 from choicegym.trials.index import TrialIndex
-from choicegym.trials.labels import listing
-from choicegym.trials.schema import Locate, refuse_rows
+from choicegym.trials.labels import encode, listing, option_label
+from choicegym.trials.pairs import UNSEEN
+from choicegym.trials.schema import Locate, TrialTableError, refuse_rows
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _MOST_CHECKED = 20
+_MISS = re.compile(
+    r"-9+|99+|none|miss(ed|ing)?|time.?out|no.?resp(onse)?|too.?(slow|late)", re.IGNORECASE
+)
+_RESPONSES = [set(SIDE_WORDS), *map(set, ("lr", "fj", "dk", "sk", "sl", "al", "ei", "qp", "zm"))]
+_STIMULUS = re.compile("stim|im(a)?g|pic|opt|symbol|shape|cue|card|fractal")
 
 
 def refuse_slips(index: TrialIndex, locate: Locate) -> None:
@@ -17,6 +26,50 @@ def refuse_slips(index: TrialIndex, locate: Locate) -> None:
     _refuse_split_participants(index.frame, locate)
     if "block" in index.frame.columns:
         _refuse_stray_blocks(index, locate)
+    if not index.has_sides:
+        _refuse_miss_as_option(index, locate)
+
+
+def refuse_unmapped_sides(index: TrialIndex) -> None:
+    """Refuse choices that are sides or keys, beside columns in which stimuli change sides."""
+    frame = index.frame
+    chosen = {response_key(label) for label in index.options if label != UNSEEN}
+    if not any(chosen <= responses for responses in _RESPONSES):
+        return
+    for left in frame.columns:
+        right = left.replace("left", "right")
+        if left == right or right not in frame.columns:
+            continue
+        # Numbers on each side are more often payoffs or probabilities.
+        if frame[left].dtype != "str" and not _STIMULUS.search(left):
+            continue
+        (on_left, on_right), shown = encode([frame[left], frame[right]], option_label)
+        both = (on_left >= 0) & (on_right >= 0)
+        differ = both.any() and (on_left != on_right)[both].all()
+        named = {label.casefold() for label in shown}
+        if differ and np.isin(on_left[both], on_right[both]).any() and not chosen <= named:
+            raise TrialTableError(
+                f"Column 'choice' holds {listing(sorted(chosen))}, which may be sides or keys, "
+                f"while the options in {left!r} and {right!r} change sides. Map those with "
+                f'columns={{"left": "{left}", "right": "{right}"}} (--column left={left} --column '
+                f"right={right}), and name any keys with sides= (--sides). If the choices are "
+                'options as they are, say so with columns={"left": ""} (--column left=).'
+            )
+
+
+def _refuse_miss_as_option(index: TrialIndex, locate: Locate) -> None:
+    """Refuse a code for a miss that would pass for the second option of one who never varies."""
+    if len(index.options) > 3:
+        return
+    one_and_two = {"1", "2"} <= set(index.options)
+    for label in index.options:
+        if _MISS.fullmatch(label) or (one_and_two and label in ("0", "-1")):
+            problem = (
+                "looks like a code for a missed trial. Declare it with missed= (--missed). If it "
+                "is an option, add 'left' and 'right' columns with the options offered."
+            )
+            choice = index.frame["choice"]
+            refuse_rows((choice == label).to_numpy(), choice, problem, locate)
 
 
 def refuse_total_row(ids: pd.Series, locate: Locate) -> None:

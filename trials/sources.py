@@ -1,9 +1,10 @@
 """From a file, a glob, a folder or a list of them to the files to read."""
 
 import glob
+import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from choicegym.support.files import PathLike
@@ -20,13 +21,14 @@ SUFFIXES = (*TEXT_SUFFIXES, *EXCEL_SUFFIXES, *JSON_SUFFIXES, *PARQUET_SUFFIXES)
 MAX_BYTES = 2_000_000_000
 """For all the files of one call. Twenty million simulated trials take less."""
 
-_NOT_TRIALS = ("participants", "readme", "license", "licence")
+_NOT_TRIALS = ("participants", "parameters", "readme", "license", "licence")
 
 
 def find_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
     """Each file once, a folder's or a glob's in natural order."""
     given = as_list(source)
-    if not all(isinstance(item, str | os.PathLike) for item in given):
+    paths = all(isinstance(item, str | os.PathLike) for item in given)
+    if not paths or isinstance(source, Mapping | io.IOBase):
         raise TrialTableError("Give a file, a glob, a folder, a list of those, or a DataFrame.")
     files = {path.resolve(): path for item in given for path in _expand(Path(item).expanduser())}
     if not files:
@@ -62,7 +64,10 @@ def name_fields(path: Path, pattern: str) -> dict[str, str]:
 def _expand(path: Path) -> list[Path]:
     if path.is_dir():
         found = [file for file in path.iterdir() if file.suffix.lower() in SUFFIXES]
-        problem = f"The folder {path} has no file of trials ending in {', '.join(SUFFIXES)}."
+        problem = (
+            f"The folder {path} has no file of trials ending in {', '.join(SUFFIXES)}. For files "
+            f"in the folders below it, give a glob such as '{path / '**' / '*.csv'}'."
+        )
     elif path.exists():
         return [path]
     else:

@@ -1,7 +1,9 @@
 """The rows of many files as one table that remembers where each row came from."""
 
+import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -37,6 +39,7 @@ class RawTable:
     describe: Callable[[int], str]
     short_rows: Ints
     semicolons: bool = False
+    simulated: bool = False
 
     def locate(self, row: int) -> str:
         """The file and row that a row came from."""
@@ -70,6 +73,9 @@ def read_table(source: Source, names: Iterable[str], settings: ReadSettings) -> 
             raise TrialTableError("A DataFrame has no file name to take from_filename from.")
         return _without_blanks(_from_frame(source, wanted))
     files = find_files(source)
+    if isinstance(settings.participants, str | os.PathLike) and len(files) > 1:
+        traits = Path(settings.participants).expanduser().resolve()
+        files = [path for path in files if path.resolve() != traits]
     sheets = []
     with progress("Reading files", len(files)) as advance:
         for path in files:
@@ -150,6 +156,7 @@ def _stack(sheets: list[Sheet]) -> RawTable:
         describe=describe,
         short_rows=np.array(short_rows, np.int64),
         semicolons=any(sheet.semicolons for sheet in sheets),
+        simulated=any(sheet.simulated for sheet in sheets),
     )
 
 
@@ -163,8 +170,8 @@ def _blank(column: pd.Series) -> Bools:
 def _empty_rows(frame: pd.DataFrame) -> Bools:
     """Rows with nothing in them but a comment, or the line that ends a Gorilla export."""
     empty = np.zeros(len(frame), bool)
-    # Such a row has a wholly empty cell among its first two, which is quick to look for.
-    rows = np.flatnonzero(np.any([frame[name].isna() for name in frame.columns[:2]], axis=0))
+    # Such a row's second cell is blank, which is quick to look for.
+    rows = np.flatnonzero(np.any([_blank(frame[name]) for name in frame.columns[:2][-1:]], axis=0))
     if not len(rows):
         return empty
     for name in frame.columns[1:]:

@@ -50,6 +50,7 @@ def read_text(path: Path, wanted: Collection[str], encoding: str | None) -> Shee
         if sheet is None:
             rows = _parse_any_rows(path, file.read_at(size, offset).decode(), header, separator)
             sheet = sheet_from_rows(path, str(path), header, rows, wanted)
+    sheet.table = _blank_repeated_headers(sheet.table, header)
     if apostrophes:
         columns = [_unescaped(column) for column in sheet.table.columns]
         sheet.table = pa.table(columns, names=sheet.table.column_names)
@@ -121,6 +122,22 @@ def _has_row_names(rows: list[list[str]], width: int) -> bool:
         len(cells) == width + 1 and cells[0] == str(number)
         for number, cells in enumerate(rows, start=1)
     ) and any(cells[-1] for cells in rows)
+
+
+def _blank_repeated_headers(table: pa.Table, header: Header) -> pa.Table:
+    """Files that were joined end to end repeat their header. Blank rows keep the row numbers."""
+    # The first cell may carry a byte-order mark.
+    named = [(n, cell) for n, cell in enumerate(header.cells) if n and cell]
+    repeats = None
+    for position, cell in named:
+        same = pc.equal(table[position], cell).fill_null(False)
+        repeats = same if repeats is None else pc.and_(repeats, same)
+        if not pc.any(repeats).as_py():
+            return table
+    if repeats is None:
+        return table
+    columns = [pc.if_else(repeats, None, column) for column in table.columns]
+    return pa.table(columns, names=table.column_names)
 
 
 def _unescaped(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from choicegym.support.files import PathLike, atomic_path
 from choicegym.trials.formulas import escape
+from choicegym.trials.schema import SIMULATED
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _NEEDS_QUOTES = re.compile(r'[",\t\r\n]')
@@ -26,7 +27,8 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
     """Write a table as CSV, TSV or Parquet, by its suffix, whole or not at all.
 
     Named index levels become the first columns. In CSV and TSV, text that a spreadsheet would run
-    as a formula goes behind an apostrophe, which `read_trials` takes off again.
+    as a formula goes behind an apostrophe, which `read_trials` takes off again. They have no
+    place for `attrs`, so a simulated table gains a `simulated` column.
     """
     check_table_path(path)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
@@ -34,6 +36,8 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
     table = table.set_axis([_header(name) for name in table.columns], axis="columns")
     with atomic_path(path, overwrite=overwrite) as scratch:
         if separator := _SEPARATORS.get(scratch.suffix.lower()):
+            if frame.attrs.get(SIMULATED) and SIMULATED not in table.columns:
+                table = table.assign(**{SIMULATED: True})
             _write_text(table, scratch, separator)
         else:
             mixed = [name for name, dtype in table.dtypes.items() if dtype == "object"]

@@ -90,8 +90,6 @@ def _settings(given: dict[str, Any]) -> ReadSettings:
         pairs, given[name] = _pairs(f"--{name}", given[name]), {}
         for column, value in pairs:
             given[name].setdefault(column, []).append(value)
-    if "sides" in given:
-        given["sides"] = given["sides"].split(",")
     if codes := given.pop("outcome", None):
         named = len(codes) == 1 and codes[0] in OUTCOME_CODINGS
         given["outcomes"] = codes[0] if named else dict(_pairs("--outcome", codes))

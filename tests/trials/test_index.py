@@ -127,9 +127,9 @@ def test_by_block():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"choice": [*"xx"]}, "Only the option 'x'"),
+        ({"choice": [*"xxx"], "participant": [*"abc"]}, "Only the option 'x'"),
         ({"choice": [*"xyxyz"]}, "row 4, column 'choice': 'z' is one of 3 options"),
-        ({"choice": [*"xyzz"], "block": [1, 1, 2, 2]}, "row 2: only 'z' is chosen"),
+        ({"choice": [*"xyz"], "participant": [*"abc"]}, "No block has two options"),
         ({"choice": [*"xy"], "left": "x"}, "no column 'right'"),
         ({"choice": [*"xx"], "left": "x", "right": [*"yx"]}, "row 1.*both sides"),
         ({"choice": [*"xy"], "outcome": [1, np.inf]}, "row 1, column 'outcome': 'inf'"),
