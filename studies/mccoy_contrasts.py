@@ -151,7 +151,7 @@ def _meaningful(table: pd.DataFrame) -> str:
             f"{_SHORT.get(parameter) or words(parameter)} {'+' * (change > 0)}{number(change)}"
             for parameter, change in zip(rows["parameter"], rows["estimate"], strict=True)
         ]
-        told.append(f"{_MEANINGS.get(str(name), name)}, {series(changes)}")
+        told.append(f"{_MEANINGS.get(str(name), str(name))}, {series(changes)}")
     return "; ".join(told) or "none"
 
 

@@ -26,7 +26,7 @@ def anxiety_groups(study: Study) -> tuple[pd.Series, str]:
     split = stats.tertile_split if tertiles else stats.median_split
     table = split(study.traits.scores[["anxiety"]].reset_index(), "anxiety")
     named = table.set_index("participant")["group"].astype("str") + " anxiety"
-    groups = named[named.isin(GROUPS)].astype(pd.CategoricalDtype(GROUPS))
+    groups = named[named.isin(GROUPS)].astype(pd.CategoricalDtype(list(GROUPS)))
     low, high = (int((groups == group).sum()) for group in GROUPS)
     if min(low, high) < FEWEST_IN_A_GROUP:
         raise ValueError(

@@ -96,7 +96,8 @@ def _compare(report: PaperReport, table: pd.DataFrame) -> None:
     if "high_pareto_k" in table and (doubtful := (table["high_pareto_k"] > 0).sum()):
         report.warning(
             f"In {doubtful} of {len(table)} fits, Pareto k is above 0.7 for a participant, so "
-            "that part of LOOIC is unreliable. tables/comparison.csv says which."
+            "that part of LOOIC is unreliable. tables/comparison.csv says which; "
+            f"{(best['high_pareto_k'] > 0).sum()} of the {len(best)} winning fits are among them."
         )
     _plot(report, table[table["sample"] == table["sample"].iloc[0]], criterion)
     wide = table.groupby([*cells, "model"], sort=False)["difference"].first().unstack(sort=False)
@@ -108,7 +109,7 @@ def _compare(report: PaperReport, table: pd.DataFrame) -> None:
         shown["Best by hBayesDM's LOOIC"] = theirs.set_index(cells)["model"]
         caption += (
             " Ours integrates out the left-out participant's parameters. The paper's, from "
-            "hBayesDM, conditions on them, which favours flexible models."
+            "hBayesDM, conditions on them."
         )
     report.results("comparison", table, caption, shown)
 

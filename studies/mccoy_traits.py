@@ -3,7 +3,7 @@
 import pandas as pd
 
 from choicegym.analysis import plots, stats
-from choicegym.studies.fit_figures import formula_effects
+from choicegym.studies.fit_contrasts import formula_effects
 from choicegym.studies.mccoy_behaviour import varied_factors
 from choicegym.studies.mccoy_groups import CHANGES, changes_of
 from choicegym.studies.mccoy_models import WINNER

@@ -38,7 +38,7 @@ def add_learning(report: PaperReport, study: Study) -> None:
         cells = scores(study, "accuracy", "half", "trial_type")
         design = _anova(report, study, cells, "accuracy", ["half", "trial_type"])
         compare = partial(stats.post_hoc, cells, "accuracy", **design)
-        pairs = [("half", None), ("trial_type", None)]
+        pairs: list[tuple[str, str | None]] = [("half", None), ("trial_type", None)]
         if len(study.levels) > 1:
             pairs = [(factor, "domain") for factor, _ in pairs]
             pairs += [("domain", "half"), ("domain", "trial_type")]

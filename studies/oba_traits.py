@@ -4,7 +4,7 @@ import pandas as pd
 
 from choicegym.analysis import plots, stats
 from choicegym.fitting.result import Fit
-from choicegym.studies.fit_figures import formula_effects
+from choicegym.studies.fit_contrasts import formula_effects
 from choicegym.studies.oba_models import SPLIT, WINNER
 from choicegym.studies.replicate_fitting import Fitter, with_scores
 from choicegym.studies.replicate_report import PaperReport
@@ -81,6 +81,7 @@ def _regressions(
         for domain, part in table.groupby("domain")
         for parameter in parameters
     }
+    coefficients: pd.DataFrame
     coefficients, steps = (
         pd.concat(dict(zip(found, parts, strict=True)), names=["domain", "parameter"])
         .droplevel(-1)

@@ -56,7 +56,8 @@ def paper_cohort(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Simulated trials from the paper's calibrated population, and a participants table."""
     size = STUDIES[name, experiment].n if n is None else n
-    choices, rng = np.random.default_rng(seed).spawn(2)
+    choices, others = np.random.SeedSequence(seed).spawn(2)
+    rng = np.random.default_rng(others)
     task = RiskTask() if name == "oba2021" else ReversalTask(experiment=experiment)
     trials = simulate(task, calibrated(name)["model"], size, population=name, seed=choices).trials
     who, names = pd.factorize(trials["participant"])

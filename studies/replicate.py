@@ -107,6 +107,8 @@ def replicate(
         keep_all=keep_all,
         reading=reading | {"participants": participants},
     )
+    if out is not None:
+        Path(out).mkdir(parents=True, exist_ok=True)  # Fails now if the place is not writable.
     analyses = oba_report if paper.name == "oba2021" else mccoy_report
     report = PaperReport(
         analyses.TITLE,
@@ -123,7 +125,7 @@ def replicate(
     report.summarise()
     path = None if out is None else report.write(out, overwrite=overwrite, pdf=pdf)
     if failed := [verdict["fit"] for verdict in report.verdicts if not verdict["converged"]]:
-        message = f"These fits did not converge: {listing(failed)}."
+        message = f"These fits failed or did not converge: {listing(failed)}."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return Replication(report.findings, report.left_out, report.tables, report.fits, report, path)
 
@@ -141,4 +143,3 @@ def _check_folder(out: Path, overwrite: bool) -> None:
         raise NotADirectoryError(f"{out} is a file, and the report needs a folder.")
     earlier = [*out.glob("tables/*.csv"), *out.glob("figures/*.svg"), *out.glob("figures/*.pdf")]
     refuse_existing([out / PAGE, *earlier], overwrite=overwrite)
-    out.mkdir(parents=True, exist_ok=True)

@@ -84,7 +84,7 @@ def _gaps(report: PaperReport, study: Study) -> None:
         who = some(f"{p} ({m})" for p, m in zip(lacks.index, missing, strict=True))
         report.leave_out(
             f"{len(table)} participant{'s' * (len(table) > 1)}, from tests across {study.factor}s",
-            f"They lack a {study.factor}: {who}. Their other blocks count in the fits and in "
+            f"They lack a {study.factor}: {who}. Their other blocks count in the models and in "
             f"tests within a {study.factor}",
         )
         report.table("incomplete", table, f"Participants who lack a {study.factor}.")

@@ -26,19 +26,25 @@ class Fitter:
 
     def __call__(self, trials: pd.DataFrame, model: str, name: str, **options: Any) -> Fit:
         """By `em`, unless the options say otherwise."""
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            result = fit(trials, model, name=name, seed=self.seed, workers=self.workers, **options)
         verdict: dict[str, Any] = {
             "fit": name,
-            "method": result.method,
-            "participants": len(result.participants),
-            "converged": result.converged,
-            "problems": " ".join(result.problems),
+            "method": options.get("method", "em"),
+            "participants": trials["participant"].nunique(),
+            "converged": False,
         }
+        self.report.verdicts.append(verdict)
+        try:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                result = fit(
+                    trials, model, name=name, seed=self.seed, workers=self.workers, **options
+                )
+        except ValueError as error:
+            verdict["problems"] = str(error)
+            raise ValueError(f"The fit “{name}” failed: {str(error).rstrip('.')}.") from error
+        verdict |= {"converged": result.converged, "problems": " ".join(result.problems)}
         if len(checks := result.diagnostics):
             verdict["max_r_hat"] = checks["r_hat"].max()
             verdict["min_ess"] = checks[["ess_bulk", "ess_tail"]].to_numpy().min().round()
-        self.report.verdicts.append(verdict)
         if not result.converged:
             self.report.warning(f"The fit “{name}” did not converge. {verdict['problems']}")
         return result
@@ -59,8 +65,8 @@ def add_convergence(report: PaperReport) -> None:
         report.finding(f"All {len(verdicts)} fits to these data converged.")
     else:
         report.finding(
-            f"{len(failed)} of the {len(verdicts)} fits to these data did not converge, so treat "
-            f"their numbers as provisional: {listing(failed['fit'], 4)}."
+            f"{len(failed)} of the {len(verdicts)} fits to these data failed or did not converge, "
+            f"so do not rely on their numbers: {listing(failed['fit'], 4)}."
         )
     worst = {"max_r_hat": ("max_r_hat", "max"), "min_ess": ("min_ess", "min")}
     digest = verdicts.groupby("method", sort=False).agg(

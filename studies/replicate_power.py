@@ -3,11 +3,13 @@
 import pandas as pd
 
 from choicegym.analysis import stats
+from choicegym.analysis.stats.power import Alternative
 from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
 from choicegym.studies.report_parts import or_say_why
 
 CORRELATIONS = (0.1, 0.2, 0.3, 0.4, 0.5)
+SIDES: dict[int, Alternative] = {1: "greater", 2: "two-sided"}
 
 
 def add_power(report: PaperReport, study: Study) -> None:
@@ -21,7 +23,7 @@ def add_power(report: PaperReport, study: Study) -> None:
                 "power": stats.correlation_power(r, study.size, alternative=alternative),
                 "n_for_80_percent": stats.correlation_sample_size(r, alternative=alternative),
             }
-            for sides, alternative in ((1, "greater"), (2, "two-sided"))
+            for sides, alternative in SIDES.items()
             for r in CORRELATIONS
         ]
         table = pd.DataFrame(rows)

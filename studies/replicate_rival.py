@@ -10,6 +10,7 @@ from choicegym.studies.replicate_fitting import RATES, Fitter
 from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
 from choicegym.studies.replicate_wording import interval_text, series
+from choicegym.studies.report_parts import or_say_why
 from choicegym.support.progress import progress
 
 VARIANTS = {"without trace": "", "with trace": "+trace"}
@@ -21,17 +22,24 @@ def add_rival(report: PaperReport, study: Study, fitter: Fitter, model: str) -> 
         f"(Katahira 2018). The paper does not test that. Here {model} is fitted to each "
         f"{study.factor} with one rate and with two, without a choice trace and with one."
     )
-    rows = []
-    with progress("Fitting the perseveration rival", len(study.levels) * len(VARIANTS)) as advance:
+    rows: list[dict[str, Any]] = []
+    with progress("Fitting the perseveration rival", len(study.levels)) as advance:
         for level in study.levels:
-            for variant, extension in VARIANTS.items():
-                found = _asymmetry(fitter, study.at(level), model + extension, level)
-                rows.append({study.factor: level, "variant": variant, **found})
-                advance(1)
+            with or_say_why(report, f"the perseveration rival in {level}"):
+                rows += [
+                    {study.factor: level, "variant": variant}
+                    | _asymmetry(fitter, study.at(level), model + extension, level)
+                    for variant, extension in VARIANTS.items()
+                ]
+            advance(1)
+    if not rows:
+        return
     table = pd.DataFrame(rows)
-    report.finding(_conclusion(table, study.factor))
-    shown = table[[study.factor, "variant"]].assign(
-        **{
+    report.finding(_conclusion(table, study.factor, len(study.levels)))
+    shown = pd.DataFrame(
+        {
+            study.factor: table[study.factor],
+            "variant": table["variant"],
             "Lead of two rates": table["two_rates_lead"].where(table["converged"]).round(1),
             "Positive − negative rate": [interval_text(row) for _, row in table.iterrows()],
             "iBIC of the better fit": table["best_ibic"],
@@ -68,8 +76,7 @@ def _asymmetry(fitter: Fitter, trials: pd.DataFrame, model: str, level: str) -> 
     }
 
 
-def _conclusion(table: pd.DataFrame, factor: str) -> str:
-    levels = table[factor].nunique()
+def _conclusion(table: pd.DataFrame, factor: str, levels: int) -> str:
     unsure = list(table.loc[~table["converged"], factor].unique())
     unjudged = f"Perseveration is not judged in {series(unsure)}, where a fit did not converge."
     table = table[~table[factor].isin(unsure)]

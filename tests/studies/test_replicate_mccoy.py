@@ -144,7 +144,7 @@ def test_an_unconverged_rival_supports_no_conclusion():
             "converged": [True, False, True, True],
         }
     )
-    assert _conclusion(table, "condition") == (
+    assert _conclusion(table, "condition", 2) == (
         "Two learning rates fitted better than one in HVLN; with perseveration in the model, in no "
         "condition. Perseveration improved the best fit in HVLN. Perseveration is not judged in "
         "LVLN, where a fit did not converge."

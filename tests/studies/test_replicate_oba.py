@@ -156,3 +156,17 @@ def test_doubtful_trait_columns_are_refused(cohort):
         cg.replicate("oba2021", trials.assign(anxiety=trials["trial"]))
     with pytest.raises(ValueError, match="must hold scores"):
         cg.replicate("oba2021", trials.assign(anxiety="high"))
+
+
+def test_a_failed_fit_is_counted_and_costs_only_its_own_analysis(monkeypatch):
+    def fit(trials, model, name, **options):
+        if name == "hybrid+trace, loss alone":
+            raise np.linalg.LinAlgError("Singular matrix")
+        return cg.fit(trials, model, name=name, **options)
+
+    monkeypatch.setattr("choicegym.studies.replicate_fitting.fit", fit)
+    with pytest.warns(cg.ConvergenceWarning, match="hybrid\\+trace, loss alone"):
+        result = cg.replicate("oba2021", paper_cohort("oba2021", n=8)[0], **QUICK)
+    assert "Singular matrix" in result.left_out["the perseveration rival in loss"]
+    assert set(result.tables["perseveration_rival"]["domain"]) == {"gain"}
+    assert "failed or did not converge" in result.findings[-1]
