@@ -46,7 +46,8 @@ def recovery(task: str, population: str, replicates: int, running: Any) -> bool:
 def rate_difference(replicate: int, model: str) -> dict[str, Any]:
     task, seed = cg.ReversalTask(conditions="LVLN"), seed_for("asymmetry", replicate)
     cohort = cg.simulate(task, "rw+trace", 80, population=PERSEVERATING, seed=seed)
-    fit = cg.fit(cohort.trials, model, seed=seed)
+    name, _, correlated = model.partition(", ")
+    fit = cg.fit(cohort.trials, name, correlated="all" if correlated else False, seed=seed)
     draws = fit.draws()
     difference = draws["learning_rate_pos"] - draws["learning_rate_neg"]
     p = 2 * min((difference > 0).mean(), (difference < 0).mean())
@@ -54,7 +55,7 @@ def rate_difference(replicate: int, model: str) -> dict[str, Any]:
 
 
 def asymmetry(replicates: int, running: Any) -> bool:
-    models = ("asymmetric", "asymmetric+trace")
+    models = ("asymmetric", "asymmetric+trace", "asymmetric+trace, correlated")
     keys = [(replicate, model) for replicate in range(replicates) for model in models]
     settings = {"replicates": replicates, "population": PERSEVERATING}
     sweep = run_sweep(
@@ -70,8 +71,8 @@ def asymmetry(replicates: int, running: Any) -> bool:
     )
     print(f"Positive less negative rate, in {replicates} simulated cohorts whose rates are equal")
     print(f"{summary.round(3)}\n{tally(table)}\n")
-    without, with_trace = binomial_interval(summary["significant"], replicates, 0.99)[0]
-    return bool(without > 0.5 and with_trace <= ALPHA)
+    without, *with_trace = binomial_interval(summary["significant"], replicates, 0.99)[0]
+    return bool(without > 0.5 and max(with_trace) <= ALPHA)
 
 
 def null(running: Any) -> bool:

@@ -209,6 +209,6 @@ def _summarise(cell: pd.DataFrame) -> list[float]:
         (estimate - true).mean(),
         np.sqrt(((estimate - true) ** 2).mean()),
         ((cell["low"] <= true) & (true <= cell["high"])).mean(),
-        true.std(),
+        round(true.std(), 12),
         len(each),
     ]
