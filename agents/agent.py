@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from choicegym.agents.catalogue import get_model
 from choicegym.agents.conditions import find_column
 from choicegym.agents.model import Model
 from choicegym.envs.observation import read_offer
-from choicegym.envs.tasks import Task, as_task
+from choicegym.envs.sampling import agent_stream
+from choicegym.envs.tasks import Task, task_or_bandit
 from choicegym.support.arrays import Floats, Seed
 
 
@@ -42,7 +42,7 @@ class Agent:
             values[name] = float(given[0])
         self._values = SimpleNamespace(**values)
         self._options = task.n_stimuli if task else 2
-        self._rng = np.random.default_rng(seed)
+        self._rng = agent_stream(seed)
         self._check_task()
         self.reset()
 
@@ -60,7 +60,7 @@ class Agent:
     def reset(self, seed: Seed = None) -> None:
         """Forget everything learned. With a seed, restart the random choices too."""
         if seed is not None:
-            self._rng = np.random.default_rng(seed)
+            self._rng = agent_stream(seed)
         self.state: list[SimpleNamespace] = []
         self._knows_condition = not self._by_condition
 
@@ -137,14 +137,18 @@ def _logistic(x: float) -> float:
     return 1 / (1 + math.exp(-x)) if x >= 0 else math.exp(x) / (1 + math.exp(x))
 
 
-def make_agent(model: Model | str, env: Any, *, seed: Seed = None, **parameters: Any) -> Agent:
+def make_agent(
+    model: Model | str,
+    env: Any,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    seed: Seed = None,
+    **named: Any,
+) -> Agent:
     """An agent for `env`: a choicegym task, or any Gymnasium environment with two actions.
 
-    Give every parameter on its natural scale: a number, or a number for each condition.
+    Give every parameter on its natural scale, by name or in `parameters`: a number,
+    or a number for each condition.
     """
-    space = getattr(env, "action_space", None)
-    if space is None or isinstance(getattr(env.unwrapped, "task", None), Task):
-        return Agent(get_model(model), as_task(env), parameters, seed)
-    if space != gym.spaces.Discrete(2):
-        raise ValueError(f"An agent needs the action space Discrete(2), not {space}.")
-    return Agent(get_model(model), None, parameters, seed)
+    values = {**({} if parameters is None else parameters), **named}
+    return Agent(get_model(model), task_or_bandit(env), values, seed)

@@ -10,6 +10,7 @@ import pandas as pd
 from choicegym.analysis.indicators import Design
 from choicegym.analysis.roles import ROLES
 from choicegym.support.arrays import Floats, Ints
+from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, listing, natural_key
 
 By: TypeAlias = str | Sequence[str] | None
@@ -47,8 +48,8 @@ class Factors:
         if name == "participant":
             codes = self._design.per_trial(index.block_participant)
             return Factor(codes, pd.Index(index.participants))
-        if name in index.frame:
-            codes, levels = pd.factorize(index.frame[name])
+        if (column := find_column(index.frame.columns, name)) is not None:
+            codes, levels = pd.factorize(index.frame[column])
             return _sorted(codes[index.rows], pd.Index(levels))
         if name in DERIVED:
             derived: Factor = getattr(self, f"_{name}")()

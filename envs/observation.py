@@ -49,6 +49,11 @@ def read_offer(observation: NDArray[Any]) -> tuple[int, int, bool]:
     values = observation.tolist()
     n_stimuli = len(values) // 3 - 1
     left, right = values[:n_stimuli], values[n_stimuli : 2 * n_stimuli]
+    if left.count(0.0) + right.count(0.0) + (1.0 in left) + (1.0 in right) < 2 * n_stimuli:
+        raise ValueError(
+            "The observation's stimuli are not one-hot. This agent needs the observation as the "
+            "environment gives it, not normalised or otherwise transformed."
+        )
     return (
         left.index(1.0) if 1.0 in left else NONE,
         right.index(1.0) if 1.0 in right else NONE,

@@ -64,6 +64,9 @@ def keyed(frame: pd.DataFrame, columns: Collection[str]) -> tuple[pd.DataFrame, 
     else:
         keys = []
     keys = list(dict.fromkeys(["participant"] * ("participant" in frame.columns) + keys))
+    keys += [
+        name for name in CONDITION_COLUMNS if name in frame and name in columns and name not in keys
+    ]
     if frame.duplicated(keys).any():
         keys += [name for name in frame.columns if name in columns and name not in keys]
     return frame.reset_index(drop=True), keys

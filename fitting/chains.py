@@ -82,6 +82,11 @@ class Run:
             (numbers,), (statistics,) = sampler.wait(timeout=0.003).get_arrow_trace()
         except TimeoutError:
             return False
+        except RuntimeError as error:
+            raise ValueError(
+                "The sampler could not start, most likely because the rule's gradient is not "
+                "finite, as that of a logarithm or a division at 0."
+            ) from error
         if numbers.column("number").to_numpy().tolist() != list(range(-self.warmup, self.draws)):
             raise RuntimeError("The sampler returned other draws than it was asked for.")
         for name in STATISTICS:

@@ -105,9 +105,16 @@ def reliability(fit: "Fit", column: str, conditions: Mapping[str, Any]) -> pd.Da
     rows = {}
     for name in (parameter.name for parameter in design.free):
         a, b = (design.weights_at(name, {**conditions, column: level})[0] for level in levels)
-        if np.array_equal(a, b):
+        # Effects that differ between the levels must be random, and tied to the others.
+        free = design.free_entries(design.effects)
+        if not (free | free.T)[np.ix_(a != b, a != 0)].any(axis=1).all() or np.array_equal(a, b):
             continue
         factors, point = estimate.population_draws.factor, estimate.population
         at = float(correlation(a @ point.factor, b @ point.factor)) if point else None
         rows[name] = summarise(correlation(a @ factors, b @ factors), at)
+    if not rows:
+        raise ValueError(
+            f"No parameter has its own value in both levels of {column} for the same participants, "
+            "so there is no reliability to estimate."
+        )
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")

@@ -9,6 +9,7 @@ and a block's parameters on the link scale are `loadings[block] @ effects[i]`. S
 formulas differ only in these matrices.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -86,6 +87,11 @@ class Design:
         for level, tied in self._unused_ties:
             raise ValueError(
                 f"Cannot tie {' and '.join(tied)} in {level!r}: by= has no such level."
+            )
+        if structure.correlated and not np.tril(self.free_entries(self.effects), -1).any():
+            raise ValueError(
+                "correlated= has nothing to correlate. That takes two levels or random slopes of a "
+                "parameter in the same participants; correlated='all' also joins parameters."
             )
         self.coefficients = [(e, c) for e in self.effects for c in e.coefficients]
         self.coefficient_effect: Ints = np.repeat(
@@ -208,23 +214,13 @@ class Design:
 
     def free_entries(self, effects: Sequence[Effect]) -> Bools:
         """Which entries of the covariance's lower Cholesky factor are estimated."""
-        correlated = self.structure.correlated
-        return np.tril(
-            np.array(
-                [
-                    a.random
-                    and b.random
-                    and (
-                        a is b
-                        or correlated == "all"
-                        or (correlated is True and a.parameters == b.parameters)
-                    )
-                    for a in effects
-                    for b in effects
-                ],
-                dtype=bool,
-            ).reshape(len(effects), len(effects))
-        )
+        correlated, owners = self.structure.correlated, self.index.block_participant
+        free = np.diag(np.array([effect.random for effect in effects], dtype=bool))
+        people = [set(owners[effect.blocks].tolist()) for effect in effects if correlated]
+        for j, i in itertools.combinations(range(len(people)), 2):
+            related = correlated == "all" or effects[i].parameters == effects[j].parameters
+            free[i, j] = related and free[i, i] and free[j, j] and len(people[i] & people[j]) > 2
+        return free
 
     def weights_at(self, name: str, conditions: Mapping[str, Any]) -> tuple[Floats, Floats]:
         """The weights of effects, and of coefficients, that give a parameter in `conditions`.
@@ -232,6 +228,8 @@ class Design:
         Factors that are not named are averaged over, and covariates are held at their mean.
         """
         known = [*self.split_columns, *self.variables]
+        spelled = {column.lower(): column for column in known}
+        conditions = {spelled.get(column.lower(), column): at for column, at in conditions.items()}
         if unknown := [column for column in conditions if column not in known]:
             raise ValueError(
                 f"The fit does not vary by {listing(unknown)}. It varies by "

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from choicegym.fitting.estimate import POPULATION_DRAWS, Estimate
+from choicegym.fitting.em_uncertainty import add_uncertainty
+from choicegym.fitting.estimate import Estimate
 from choicegym.fitting.importance import Integrals, integrate, random_shifts
 from choicegym.fitting.modes import Modes, Surface, with_eigenvalues
 from choicegym.fitting.population_step import SiteEvidence
@@ -17,19 +18,28 @@ MOST_ITERATIONS = 60
 # Converged when the M-step promises less than this in log evidence: an estimate is then within
 # about a tenth of a standard error of the fixed point.
 GAIN_TOLERANCE = 0.005
+LONGEST_SHARE = 16
 STARTS = 4
-# A standard error of this many spreads leaves every plausible value open.
-VAGUE = 2.0
+# Needing more iterations than this is a sign of weak data, whose evidence may have several peaks.
+EASY_ITERATIONS = 10
+RESTARTS = 3
 EVIDENCE_ERROR = 0.005
+MOST_EVIDENCE_ERROR = 0.3
 EVIDENCE_REPLICATES = (8, 32, 128)
 
 
 class Iteration:
     """The state of EM. `sites` stand for the whole likelihoods, and `others` for other modes."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator, advance: Callable[[int], None]):
+    def __init__(
+        self,
+        problem: Problem,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
+        start: Population | None = None,
+    ) -> None:
         self.problem, self.rng, self.advance = problem, rng, advance
-        self.population = problem.typical_population()
+        self.population = start or problem.typical_population()
         self.floors = 0.25 * problem.effect_scales
         self.count = 0
         surface = self._surface()
@@ -95,18 +105,24 @@ class Iteration:
         return integrate(self.problem, units, origins, factor, sites, shifts, keep=keep)
 
     def run(self, expectation: Callable[[], None], most: int, tolerance: float) -> bool:
-        """Alternate E- and M-steps, with shorter steps while they swing. True on convergence."""
-        share, last_step = 1.0, 0.0
+        """Alternate E- and M-steps. True on convergence.
+
+        Steps shorten while they swing back and forth, and lengthen while they creep along a ridge.
+        """
+        share, last_step = 1.0, np.zeros(1)
         for _ in range(most):
             expectation()
-            start = self.evidence.pack(self.population)
+            start, scales = self.evidence.pack(self.population), self.evidence.scales
             better, gain = self.evidence.maximise(start)
-            step = (better - start) / self.evidence.scales
-            share = share * 0.6 if np.sum(step * last_step) < 0 else min(1.0, share * 1.2)
-            self.population, last_step = (
-                self.evidence.unpack(start + share * (better - start)),
-                step,
-            )
+            step = (better - start) / scales
+            carried_on = np.sum(step * last_step) / (np.sum(last_step**2) + 1e-300)
+            if carried_on < 0:
+                share = 0.6 * min(share, 2)
+            elif carried_on > 0.6:
+                share = min(2 * share, LONGEST_SHARE, max(1, 0.5 / (abs(step).max() + 1e-9)))
+            else:
+                share = min(share * 1.2, max(share, 1))
+            self.population, last_step = self.evidence.unpack(start + share * step * scales), step
             self.count += 1
             self.advance(1)
             if gain * share**2 < tolerance:
@@ -167,61 +183,60 @@ class Iteration:
         return evidence, error, draws
 
 
+def _best_of_restarts(first: Iteration, converged: bool) -> tuple[Iteration, bool, list[str]]:
+    """The run with the most evidence, whether it converged, and a note if the runs disagree."""
+    problem, rng, typical = first.problem, first.rng, first.problem.typical_population()
+    runs = [(first, converged)]
+    for _ in range(RESTARTS):
+        moved = problem.coefficient_scales * rng.standard_normal(len(problem.coefficients))
+        start = Population(
+            typical.coefficients + moved, typical.factor * rng.uniform(0.1, 2, problem.size)
+        )
+        state = Iteration(problem, rng, first.advance, start)
+        runs.append((state, state.converge()))
+    shifts = random_shifts(rng, len(problem.units), 8, problem.size)
+    heights = np.array(
+        [
+            s.integrate(problem.units, s.population.factor, shifts).log_evidence.sum()
+            for s, _ in runs
+        ]
+    )
+    # Among runs that are as good as the best, one that has settled is the better answer.
+    best = int((heights + 0.2 * np.array([settled for _, settled in runs])).argmax())
+    notes = []
+    if np.sort(heights)[-2] < heights.max() - 1:
+        notes.append(
+            f"Only one of {len(runs)} starts reached this estimate, so the evidence has several "
+            "peaks. With data this weak, prefer method='mcmc'."
+        )
+    return *runs[best], notes
+
+
 def fit_em(
     problem: Problem, rng: np.random.Generator, advance: Callable[[int], None], *, sampled: bool
 ) -> Estimate:
-    state = Iteration(problem, rng, advance)
+    state, notes = Iteration(problem, rng, advance), list[str]()
     converged = state.converge() if sampled else state.converge_on_modes()
-    population, sites = state.population, state.sites
-    keep = int(np.clip(4e6 // (len(problem.units) * problem.size), 200, 1000))
-    if not sampled:
-        # The evidence is integrated properly even where the estimates are Laplace's.
-        evidence_of_sites = state.evidence
-        state.sampled_step(random_shifts(rng, len(problem.units), 1, problem.size))
-        state.evidence = evidence_of_sites
-    log_evidence, error, draws = state.final_integrals(keep if sampled else 0)
+    if sampled and state.count > EASY_ITERATIONS:
+        state, converged, notes = _best_of_restarts(state, converged)
+    population, evidence = state.population, state.evidence
+    origins, factor = problem.means(population.coefficients), population.factor
+    mean, covariance = state.sites.posterior(origins, factor)
     estimate = Estimate(
-        draws.mean(axis=1, dtype=float) if sampled else np.empty(0),
-        population=population,
-        log_evidence=log_evidence,
-        log_evidence_error=error,
-        iterations=state.count,
+        origins + mean @ factor.T, population=population, notes=notes, iterations=state.count
     )
     if sampled:
-        estimate.draws = draws
+        keep = int(np.clip(4e6 // (len(problem.units) * problem.size), 200, 1000))
+        estimate.log_evidence, error, estimate.draws = state.final_integrals(keep)
     else:
-        origins, factor = problem.means(population.coefficients), population.factor
-        mean, covariance = sites.posterior(origins, factor)
-        estimate.effects, estimate.covariance = (
-            origins + mean @ factor.T,
-            factor @ covariance @ factor.T,
-        )
+        # The evidence is integrated properly even where the estimates are Laplace's.
+        estimate.covariance = factor @ covariance @ factor.T
+        state.sampled_step(random_shifts(rng, len(problem.units), 1, problem.size))
+        estimate.log_evidence, error, _ = state.final_integrals(0)
+    estimate.log_evidence_error = error
     if not converged:
         estimate.problems.append(f"EM was still moving after {state.count} iterations.")
-    _add_uncertainty(estimate, state.evidence, population, rng)
+    if count := int((~(error < MOST_EVIDENCE_ERROR)).sum()):
+        estimate.problems.append(f"The evidence could not be integrated for {count} participants.")
+    add_uncertainty(estimate, evidence, population, rng)
     return estimate
-
-
-def _add_uncertainty(
-    estimate: Estimate, evidence: SiteEvidence, population: Population, rng: np.random.Generator
-) -> None:
-    problem, packed = evidence.problem, evidence.pack(population)
-    covariance = evidence.uncertainty(packed)
-    count, effect = len(problem.coefficients), problem.coefficient_effect
-    # As in a t test: maximum likelihood understates the spread, and the spread is an estimate.
-    people = problem.informed.sum(axis=0)[effect]
-    freedom = np.maximum(people - problem.membership.sum(axis=0)[effect], 1)
-    inflation = np.sqrt(people / freedom)
-    estimate.coefficient_errors = np.sqrt(covariance.diagonal()[:count]) * inflation
-    estimate.degrees_of_freedom = freedom
-    for place in np.flatnonzero(estimate.coefficient_errors > VAGUE * problem.coefficient_scales):
-        owner, column = problem.coefficients[place]
-        term = f"{owner.name}: {column.label}" if column.factors else owner.name
-        estimate.notes.append(f"The data do not identify {term}.")
-
-    noise = (
-        rng.standard_normal((POPULATION_DRAWS // 2, len(packed))) @ np.linalg.cholesky(covariance).T
-    )
-    least = freedom.min()
-    noise[:, :count] *= inflation * np.sqrt(least / rng.chisquare(least, (len(noise), 1)))
-    estimate.population_draws = evidence.unpack(packed + np.vstack([noise, -noise])[None])

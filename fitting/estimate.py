@@ -17,6 +17,10 @@ class Estimate:
     """[unit, effect, effect], where individuals are summarised by a normal distribution."""
     draws: Floats | None = None
     """[unit, draw, effect], where they are summarised by draws."""
+    added_covariance: Floats | None = None
+    """For EM: what uncertainty about the population adds to either."""
+    informed: Bools | None = None
+    """For `mle`, [unit, effect]: False where no choice bears on it, so there is no estimate."""
     population: Population | None = None
     """The point estimate, where there is one."""
     population_draws: Population | None = None

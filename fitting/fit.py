@@ -26,6 +26,7 @@ from choicegym.fitting.priors import FullPrior, Priors, resolve
 from choicegym.fitting.problem import Problem, independent_problems
 from choicegym.fitting.result import ConvergenceWarning, Fit, Record
 from choicegym.fitting.settings import By, Correlated, Formulas, Structure, Ties, read_structure
+from choicegym.support.arrays import Seed
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads
 from choicegym.trials.index import index_trials
@@ -53,7 +54,7 @@ def fit(
     warmup: int | None = None,
     extend: bool | None = None,
     name: str | None = None,
-    seed: int | None = 0,
+    seed: Seed | np.random.Generator = 0,
     workers: int | None = None,
 ) -> Fit:
     """Fit a model to every participant's choices.
@@ -90,7 +91,8 @@ def fit(
     check_fittable(model, index, design.split_columns)
     choices, kernels = encode_choices(index), Kernels(model)
     name = name or f"{model.name} {structure.describe([p.name for p in design.free])}".strip()
-    seed = int(np.random.default_rng().integers(2**32) if seed is None else seed)
+    if not isinstance(seed, int | np.integer):
+        seed = int(np.random.default_rng(seed).integers(2**32))
 
     with limited_threads(workers):
         problems = independent_problems(design, choices, kernels)
@@ -115,7 +117,7 @@ def fit(
         ]
         rows = Rows(design)
         individuals, intervals = individual_tables(rows, parts)
-        scores = total_by_participant(choices, kernels, individuals.to_numpy()[rows.of_block])
+        scores = total_by_participant(choices, kernels, rows.by_block(individuals))
 
     estimated = np.zeros(len(index.participants))
     for problem in problems:
@@ -126,7 +128,7 @@ def fit(
         model=model.name,
         rule=kernels.fingerprint,
         method=method,
-        seed=seed,
+        seed=int(seed),
         data_hash=index.fingerprint(),
         parameters=[asdict(parameter) | {"link": str(parameter.link)} for parameter in parameters],
         structure=asdict(structure),
@@ -194,7 +196,7 @@ def _check_sizes(method: str, problems: Sequence[Problem]) -> None:
         if not problem.scored.any():
             where = f" for {problem.effects[0].name}" if problem.effects else ""
             raise ValueError(f"There are no free choices to fit{where}: all are missed or forced.")
-        people = problem.informed[problem.scored > 0].sum(axis=0)
+        people = problem.informed.sum(axis=0)
         if method.endswith("em") and (people < 2).any():
             raise ValueError(
                 f"{method!r} estimates a population, which takes at least 2 participants, and "

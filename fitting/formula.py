@@ -27,15 +27,22 @@ def parse(formula: str) -> list[Term]:
     from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
 
+    if "|" in formula:
+        raise ValueError(
+            f"Leave the random effects out of {formula!r}. Every within-participant term has a "
+            "random slope, and random= chooses fewer."
+        )
     try:
         parsed = Formula(formula)
     except FormulaicError as error:
-        raise ValueError(f"Cannot read the formula {formula!r}: {error}") from error
-    if not isinstance(parsed, SimpleFormula):
         raise ValueError(
-            f"The formula {formula!r} must have a right-hand side only, such as '~ noise * group'. "
-            "Choose random slopes with random=."
-        )
+            f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]}"
+        ) from None
+    if not isinstance(parsed, SimpleFormula):
+        raise ValueError(f"The formula {formula!r} must have a right-hand side only, as '~ a * b'.")
+    for factor in (factor for term in parsed for factor in term.factors):
+        if factor.eval_method.value == "python" and column_of(factor.expr) == factor.expr:
+            raise ValueError(f"A formula takes columns, not {factor.expr}. Add it as a column.")
     terms = [tuple(factor.expr for factor in term.factors if factor.expr != "1") for term in parsed]
     if () not in terms:
         raise ValueError(f"The formula {formula!r} needs its intercept. For cell means, use by=.")
@@ -103,6 +110,15 @@ def read_variable(variable: str, blocks: pd.DataFrame, participant: Ints) -> Var
             raise ValueError(f"{name} has an infinite value.")
         return Variable(name, (), float(values.groupby(participant).mean().mean()), within)
     levels = levels_of(values)
+    scores = pd.to_numeric(pd.Series(levels), errors="coerce")
+    if name == variable and values.dtype != "category" and scores.count() > max(2, len(levels) / 2):
+        words = [level for level, score in zip(levels, scores, strict=True) if pd.isna(score)]
+        raise ValueError(
+            f"{name} holds numbers as text{f', and {listing(words)}' if words else ''}. Make it "
+            f"numeric for a covariate, or write C({name}) for a factor."
+        )
+    if len({level.lower() for level in levels}) < len(levels):
+        raise ValueError(f"{name} has levels that differ only in case: {listing(levels)}.")
     if len(levels) > MOST_LEVELS:
         raise ValueError(
             f"{name} is text with {len(levels)} levels ({listing(levels, 4)}), and the limit is "

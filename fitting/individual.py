@@ -63,6 +63,7 @@ def fit_individuals(
     estimate = Estimate(
         centre + best.position * spread,
         covariance=covariance * np.outer(spread, spread),
+        informed=problem.informed if priors is None else None,
         flags=flags | {"not converged": ~best.converged},
     )
     if not best.converged.all():

@@ -61,6 +61,11 @@ class Rows:
             )
         return values
 
+    def by_block(self, individuals: pd.DataFrame) -> Floats:
+        """[block, parameter]. Where `mle` has no estimate there is no choice for it to affect."""
+        typical = {parameter.name: parameter.typical for parameter in self.design.parameters}
+        return individuals.fillna(typical).to_numpy()[self.of_block]
+
     def draws(self, parts: Sequence[Part], count: int, rng: np.random.Generator) -> Floats:
         """[draw, row, parameter], natural scale. Estimates without a posterior are repeated."""
         linked = np.zeros((count, len(self.first_blocks), len(self.design.parameters)))
@@ -102,6 +107,15 @@ def individual_tables(rows: Rows, parts: Sequence[Part]) -> tuple[pd.DataFrame, 
             centre = np.einsum("rpe,re->rp", loadings, estimate.effects[units])
             sd = np.sqrt(((loadings @ estimate.covariance[units]) * loadings).sum(axis=-1))
             linked[:, places] = [*(centre + z * sd for z in ndtri(SHARES)), sd]
+        if estimate.added_covariance is not None:
+            added = ((loadings @ estimate.added_covariance[units]) * loadings).sum(axis=-1).clip(0)
+            for end, z in enumerate(ndtri(TAILS), 1):
+                reach = np.hypot(linked[end, places] - linked[0, places], z * np.sqrt(added))
+                linked[end, places] = linked[0, places] + np.sign(z) * reach
+            linked[-1, places] = np.sqrt(linked[-1, places] ** 2 + added)
+        if estimate.informed is not None:
+            unknown = (abs(loadings) * ~estimate.informed[units, None]).any(axis=-1)
+            linked[:, places] = np.where(unknown, np.nan, linked[:, places])
     natural = rows.natural(linked[:-1])
     names = pd.Index([parameter.name for parameter in design.parameters], dtype="str")
     repeated = rows.index.repeat(len(names))

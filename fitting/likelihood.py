@@ -48,7 +48,7 @@ def _prepare(
 ) -> tuple[Choices, Kernels, Floats]:
     model, index = get_model(model), index_trials(trials)
     check_coding(model, index)
-    values = block_values(model, parameters, list(trials.columns), index.by_block)
+    values = block_values(model, parameters, list(index.frame.columns), index.by_block)
     return encode_choices(index), Kernels(model), values
 
 

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from scipy.special import softmax
 
 from choicegym.fitting.estimate import Estimate
 from choicegym.fitting.importance import integrate, log_mean_exp, random_shifts
 from choicegym.fitting.problem import Problem
-from choicegym.support.arrays import Floats
+from choicegym.support.arrays import Floats, Ints
 from choicegym.support.progress import progress
 
 if TYPE_CHECKING:
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
 
 FORMS = ("integrated", "hbayesdm")
 MOST_PARETO_K = 0.7
-INTEGRATED_DRAWS = 500
+COLUMNS = ["elpd", "pareto_k", "error"]
+# Everyone gets the first number of draws, and those whose term is still unsure the second.
+FIRST_DRAWS, MOST_DRAWS = 500, 8000
+MOST_ERROR = 0.025
 ROWS_AT_ONCE = 8000
 
 
@@ -27,51 +31,90 @@ def leave_one_out(fit: "Fit", form: str) -> pd.DataFrame:
     if form not in FORMS:
         raise ValueError(f"The form of LOO is {' or '.join(map(repr, FORMS))}, not {form!r}.")
     if not fit.record.hyperparameters:
-        return fit.participants[["log_likelihood"]].set_axis(["elpd"], axis=1).assign(pareto_k=0.0)
-    totals = None
-    for part in fit.parts:
-        problem = Problem(fit.design, fit.choices, fit.kernels, part.blocks, part.effect_numbers)
-        if form == "integrated":
-            values = _integrated(problem, part.estimate, np.random.default_rng(fit.record.seed))
-        else:
-            assert part.estimate.draws is not None
-            origins = np.zeros_like(part.estimate.effects)
-            values = problem.around(
-                problem.units, origins, np.eye(problem.size), part.estimate.draws
-            )
-        totals = np.zeros((len(fit.participants), values.shape[1])) if totals is None else totals
-        totals[part.participants] += values
-    assert totals is not None
-    elpd, pareto_k = totals[:, 0].copy(), np.zeros(len(totals))
+        return (
+            fit.participants[["log_likelihood"]]
+            .set_axis(["elpd"], axis=1)
+            .assign(pareto_k=0.0, error=0.0)
+        )
+    problems = [
+        Problem(fit.design, fit.choices, fit.kernels, part.blocks, part.effect_numbers)
+        for part in fit.parts
+    ]
+    rng, everyone = np.random.default_rng(fit.record.seed), np.arange(len(fit.participants))
+
+    def smoothed(people: Ints, draws: int, points: int) -> Floats:
+        totals = np.zeros((len(people), 1))
+        for problem, part in zip(problems, fit.parts, strict=True):
+            present = np.isin(people, problem.participants)
+            units = np.searchsorted(problem.participants, people[present])
+            if form == "hbayesdm":
+                values = _conditional(problem, part.estimate)
+            elif present.any():
+                values = _integrated(problem, part.estimate, units, draws, points, rng)
+            else:
+                continue
+            totals = totals + np.zeros(values.shape[1])
+            totals[present] += values
+        return _pareto_smoothed(totals)
+
+    # Noise in the integrals biases LOO by its variance, which grows with the number of effects.
+    points = 128 if max(problem.size for problem in problems) <= 4 else 512
+    found = smoothed(everyone, FIRST_DRAWS, points)
+    unsure = everyone[(found[:, 2] > MOST_ERROR) | (found[:, 1] > 0.5)]
+    if form == "integrated" and len(unsure):
+        found[unsure] = smoothed(unsure, MOST_DRAWS, 2 * points)
+    return pd.DataFrame(found, index=fit.participants.index, columns=COLUMNS)
+
+
+def _pareto_smoothed(log_likelihoods: Floats) -> Floats:
+    """`COLUMNS` for each row of draws."""
+    found = np.zeros((len(log_likelihoods), len(COLUMNS)))
+    found[:, 0] = log_likelihoods[:, 0]
     # Someone who made no choice has the same likelihood at every draw, and nothing to smooth.
-    varies = np.ptp(totals, axis=1) > 0
-    weights, pareto_k[varies] = array_stats.psislw(totals[varies], axis=-1)
-    elpd[varies] = log_mean_exp(weights + totals[varies]) - log_mean_exp(weights)
-    return pd.DataFrame({"elpd": elpd, "pareto_k": pareto_k}, index=fit.participants.index)
+    varies = np.ptp(log_likelihoods, axis=1) > 0
+    if varies.any():
+        values = log_likelihoods[varies]
+        weights, shapes = array_stats.psislw(values, axis=-1)
+        errors = np.sqrt(softmax(weights, axis=1).var(axis=1) * values.shape[1])
+        elpd = log_mean_exp(weights + values) - log_mean_exp(weights)
+        found[varies] = np.column_stack([elpd, shapes, errors])
+    return found
 
 
-def _integrated(problem: Problem, estimate: Estimate, rng: np.random.Generator) -> Floats:
-    """[unit, draw]: each unit's log evidence at evenly spaced draws of the population."""
+def _conditional(problem: Problem, estimate: Estimate) -> Floats:
+    """[unit, draw]: each unit's log-likelihood at its own draws."""
+    assert estimate.draws is not None
+    origins = np.zeros_like(estimate.effects)
+    return problem.around(problem.units, origins, np.eye(problem.size), estimate.draws)
+
+
+def _integrated(
+    problem: Problem,
+    estimate: Estimate,
+    units: Ints,
+    draws: int,
+    points: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """[unit, draw]: the units' log evidence at evenly spaced draws of the population."""
     assert estimate.population_draws and estimate.sites
-    size, units = problem.size, len(problem.units)
+    size, count = problem.size, len(units)
     coefficients = estimate.population_draws.coefficients.reshape(-1, len(problem.coefficients))
     factors = estimate.population_draws.factor.reshape(-1, size, size)
-    picks = np.unique(np.linspace(0, len(factors) - 1, INTEGRATED_DRAWS).astype(int))
-    # Noise in the integrals biases LOO by its variance, which grows with the number of effects.
-    points = 128 if size <= 4 else 512
+    picks = np.unique(np.linspace(0, len(factors) - 1, draws).astype(int))
+    batches = min(len(picks), 1 + len(picks) * len(problem.units) // ROWS_AT_ONCE)
     evidence = []
     with progress("Leaving each participant out", len(picks)) as advance:
-        for some in np.array_split(picks, min(len(picks), 1 + len(picks) * units // ROWS_AT_ONCE)):
-            shifts = random_shifts(rng, len(some) * units, 1, size)
+        for some in np.array_split(picks, batches):
             found = integrate(
                 problem,
-                np.tile(problem.units, len(some)),
-                problem.means(coefficients[some]).reshape(-1, size),
-                np.repeat(factors[some], units, axis=0),
+                np.tile(units, len(some)),
+                problem.means(coefficients[some])[:, units].reshape(-1, size),
+                np.repeat(factors[some], count, axis=0),
                 estimate.sites,
-                shifts,
+                random_shifts(rng, len(some) * count, 1, size),
                 points=points,
             )
-            evidence.append(found.log_evidence.reshape(len(some), units))
+            evidence.append(found.log_evidence.reshape(len(some), count))
             advance(len(some))
-    return np.where(problem.scored[:, None] > 0, np.vstack(evidence).T, 0.0)
+    return np.where(problem.scored[units, None] > 0, np.vstack(evidence).T, 0.0)

@@ -103,8 +103,12 @@ class SiteEvidence:
         )
 
     def maximise(self, start: Floats) -> tuple[Floats, float]:
-        """A better population, and how much better. A weak pull to `start` keeps the step sane."""
-        pull = 2 / self.scales**2
+        """A better population, and how much better.
+
+        Sites hold only near where they were made, and flat ones promise gains without end. So the
+        search is pulled towards `start`, and kept within reach of it.
+        """
+        pull, reach = 2 / self.scales**2, 1.5 * self.scales
 
         def pulled(packed: Floats) -> tuple[float, Floats, Floats]:
             value, gradient, information = self.evaluate(packed)
@@ -119,19 +123,24 @@ class SiteEvidence:
         if stuck.any():
             packed[stuck] = 0.02 * self.scales[stuck]
             value, gradient, information = pulled(packed)
-        square = np.outer(self.scales, self.scales)
+        square, promised = np.outer(self.scales, self.scales), 0.0
         for _ in range(12):
             inverse = with_eigenvalues(information * square, lambda x: 1 / np.maximum(abs(x), 2))
             step = (inverse * square) @ gradient
-            if step @ gradient < max(1e-5, 0.02 * (value - baseline)):
+            promised = max(promised, step @ gradient / 2)
+            room = 1 - (abs(packed - start) / reach).max()
+            if room < 0.1 or step @ gradient < max(1e-5, 0.02 * (value - baseline)):
                 break
-            while (tried := pulled(packed + step))[0] < value and abs(
-                step / self.scales
-            ).max() > 1e-6:
+            step *= min(1, room / (abs(step) / reach).max())
+            for _ in range(12):
+                if (tried := pulled(packed + step))[0] >= value:
+                    break
                 step /= 3
+            else:
+                break
             packed += step
             value, gradient, information = tried
-        return packed, value - baseline
+        return packed, max(value - baseline, promised)
 
     def uncertainty(self, packed: Floats) -> Floats:
         """The covariance of the estimate: the inverse of the observed information."""

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from choicegym.agents.links import Link
 from choicegym.agents.model import Model
 from choicegym.agents.parameters import Parameter
@@ -37,6 +39,8 @@ class FullPrior:
     sigma_family: str
 
     def __post_init__(self) -> None:
+        if np.shape(self.mu) != (2,):
+            raise ValueError(f"A prior's mu is a mean and an SD, such as (0, 1), not {self.mu!r}.")
         mean, spread = self.mu
         scales = (spread, self.sigma, self.effect)
         if not math.isfinite(mean) or not all(0 < scale < math.inf for scale in scales):
@@ -71,6 +75,10 @@ def resolve(
         spread = parameter.spread
         prior = FullPrior((parameter.centre, spread), spread, spread, "half-normal")
         change = twin[1] if twin else changes.get(name, {})
+        if not isinstance(change, Prior | Mapping):
+            raise ValueError(
+                f"{name}'s prior must be like Prior(mu=(0, 1), sigma=1), not {change!r}."
+            )
         given = vars(change if isinstance(change, Prior) else Prior(**change))
         resolved[name] = replace(prior, **{k: v for k, v in given.items() if v is not None})
         parameters.append(parameter)

@@ -39,7 +39,8 @@ class Likelihood:
         )
         self.units = np.arange(len(self.participants))
         self.size = loadings.shape[2]
-        self.scored = np.add.reduceat(choices.scored[blocks], unit_starts)
+        self.scored_by_block = choices.scored[blocks]
+        self.scored = np.add.reduceat(self.scored_by_block, unit_starts)
         spans = np.column_stack([index.block_starts[blocks], index.block_starts[blocks + 1]])
         self.data = loops.Data(
             kernels.score_address,
@@ -145,8 +146,8 @@ class Problem(Likelihood):
 
     @cached_property
     def informed(self) -> Bools:
-        """[unit, effect]: whether any of the unit's blocks depends on the effect."""
-        loaded = np.abs(self.data.loadings).sum(axis=1)
+        """[unit, effect]: whether any of the unit's free choices depends on the effect."""
+        loaded = np.abs(self.data.loadings).sum(axis=1) * self.scored_by_block[:, None]
         return np.asarray(np.add.reduceat(loaded, self.data.unit_starts[:-1]) > 0)
 
     @cached_property

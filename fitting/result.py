@@ -84,7 +84,7 @@ class Fit:
 
     @property
     def notes(self) -> list[str]:
-        """Parameters whose estimates mean nothing, though the fit's evidence stands."""
+        """What to know before reading the estimates, such as an unidentified parameter."""
         return [note for part in self.parts for note in part.estimate.notes]
 
     @property
@@ -133,7 +133,7 @@ class Fit:
         return float(-2 * self.loo()["elpd"].sum()) if self.method == "mcmc" else None
 
     def loo(self, form: str = "integrated") -> pd.DataFrame:
-        """For `mcmc`: each left-out participant's `elpd`, and the `pareto_k` of its estimate.
+        """For `mcmc`: each participant's `elpd`, its `pareto_k` and Monte Carlo `error`.
 
         The "integrated" form integrates their parameters out. "hbayesdm" conditions on them.
         """
@@ -145,7 +145,7 @@ class Fit:
 
     def regressors(self) -> pd.DataFrame:
         """`cg.regressors` at `individuals`: one row for each row of the trials, in their order."""
-        values = self.individuals.to_numpy()[self.rows.of_block]
+        values = self.rows.by_block(self.individuals)
         return trial_by_trial(self.choices, self.kernels, values)
 
     def draws(self, **conditions: Any) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pandas as pd
 from choicegym.agents.catalogue import get_model
 from choicegym.agents.model import Model
 from choicegym.fitting.estimate import Estimate, Part
+from choicegym.fitting.formula import level_text
 from choicegym.fitting.problem import Population
 from choicegym.fitting.result import Fit, Record
 from choicegym.fitting.sites import Sites
@@ -36,7 +37,11 @@ def save_fit(fit: Fit, path: PathLike, *, overwrite: bool = False) -> None:
             if isinstance(value, pd.DataFrame):
                 # Parquet has no column of mixed types.
                 mixed = {column: "str" for column, kind in value.dtypes.items() if kind == "object"}
-                archive.writestr(f"{name}.parquet", value.astype(mixed).to_parquet())
+                table = value.astype(mixed)
+                # Parquet keeps the order of a factor's levels only if they are text.
+                for column in table.select_dtypes("category"):
+                    table[column] = table[column].cat.rename_categories(level_text)
+                archive.writestr(f"{name}.parquet", table.to_parquet())
                 return f"{name}.parquet"
             if isinstance(value, np.ndarray):
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:

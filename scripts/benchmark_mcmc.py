@@ -1,6 +1,6 @@
 """`mcmc` beside NumPyro: the least bulk ESS of any hyperparameter, per second.
 
-Each side runs in a new process, on the same simulated cohort, posterior and cores. A first or second
+Each side runs in a new process, on one simulated cohort, posterior and machine. A first or second
 run is timed from the start of the process, so imports, compilation or cache loading, our EM start
 and warm-up all count. "Warm" is a further fit in that process. Needs the `peers` extra.
 """

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import choicegym as cg
+from choicegym.studies.populations import calibrated
 from choicegym.studies.simulate import Simulation
 from choicegym.support.progress import progress
 
@@ -15,11 +16,18 @@ STUDIES = [
 ]
 
 
+def links_of(population):
+    """The links on which the population is normal. On any others it has no true mu and sigma."""
+    parameters = calibrated(population)["parameters"]
+    return {name: next(iter(levels.values()))["link"] for name, levels in parameters.items()}
+
+
 def population_values(task, model, population, by):
     """The generating mu and sigma, from a cohort large enough to be its population."""
     drawn = Simulation(task, model, 10**6, population=population, seed=0).parameters
     for parameter in cg.get_model(model).parameters:
-        drawn[parameter.name] = parameter.link.to_linked(drawn[parameter.name])
+        link = parameter.with_link(links_of(population).get(parameter.name, parameter.link)).link
+        drawn[parameter.name] = link.to_linked(drawn[parameter.name])
     if by is None:
         return pd.DataFrame({"mu": drawn.mean(), "sigma": drawn.std()})
     groups = drawn.groupby(by)
@@ -35,7 +43,7 @@ for model, task, n, population, by in STUDIES:
         for seed in range(cohorts):
             trials = cg.simulate(task, model, n, population=population, seed=seed).trials
             for method, found in fits.items():
-                fit = cg.fit(trials, model, method, by=by, seed=seed)
+                fit = cg.fit(trials, model, method, by=by, links=links_of(population), seed=seed)
                 found.append(fit.population.assign(converged=fit.converged))
             advance(1)
     truth = population_values(task, model, population, by).reindex(fits["em"][0].index)

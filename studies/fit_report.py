@@ -111,6 +111,8 @@ def add_population(
         report.paragraph(f"The fit is {fit.name}.")
     if not fit.converged:
         report.warning(f"{name} did not converge, so do not rely on these estimates.")
+    for note in fit.notes:
+        report.note(note)
     if not fit.design.free:
         report.note(f"{name} has no free parameters.")
     else:

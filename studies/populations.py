@@ -15,7 +15,9 @@ from choicegym.agents.model import Model
 from choicegym.agents.parameters import Parameter
 from choicegym.envs.schedules import Blocks
 from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.population_table import POPULATION_COLUMNS
 from choicegym.support.arrays import Floats
+from choicegym.trials.labels import listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,14 +87,15 @@ def read_population(model: Model, population: Any) -> dict[str, Any]:
         return as_population(entry)
     if hasattr(population, "record"):
         structure = population.record.structure
-        if structure["formula"] or structure["correlated"]:
+        if structure["formula"] or structure["correlated"] or structure["ties"]:
             raise ValueError(
-                f"{population.name} has a formula or correlations, which a population of "
+                f"{population.name} has a formula, ties or correlations, which a population of "
                 "independent normals would lose. Pass parameters=fit.individuals instead."
             )
-        return read_population(model, population.population) | structure["fixed"]
+        return by_parameter(model, {**_from_table(population.population), **structure["fixed"]})
     if isinstance(population, pd.DataFrame):
         population = _from_table(population)
+        model.check_names(population, complete=True)
     if not isinstance(population, Mapping):
         raise ValueError(
             f"A population is a name, a mapping, a fit or its table, not {population!r}."
@@ -108,27 +111,42 @@ def _normals(value: Any) -> Any:
     if isinstance(value, Mapping):
         return Normal(**value)
     if isinstance(value, tuple | list):
-        mu, sigma = value
-        return Normal(mu=mu, sigma=sigma)
+        if len(value) != 2:
+            raise ValueError(f"A population is a (mu, sigma) pair or a Normal, not {value!r}.")
+        return Normal(mu=value[0], sigma=value[1])
     return value
 
 
 def _from_table(table: pd.DataFrame) -> dict[str, Any]:
-    table = table.set_index("parameter") if "parameter" in table.columns else table
+    """`fit.population`, with its index or without, as in the command line's population.csv."""
+    if "parameter" not in table.columns:
+        table = table.rename_axis(["parameter", *table.index.names[1:]]).reset_index()
+    if not {"mu", "sigma"} <= set(table.columns):
+        raise ValueError(
+            "A population's table needs the columns mu and sigma. A table of participants' own "
+            "values goes in parameters=."
+        )
+    if "model" in table.columns and table["model"].nunique() > 1:
+        raise ValueError(
+            f"The population's table holds {listing(table['model'].unique())}. Keep one."
+        )
+    described = {"parameter", "model", "converged", "simulated", *POPULATION_COLUMNS}
+    keys = [column for column in table.columns if column not in described]
+    if table.duplicated(["parameter", *keys]).any():
+        raise ValueError("The population's table has more than one row for a parameter.")
     population: dict[str, Any] = {}
-    for key, row in table.iterrows():
-        name, *levels = key if isinstance(key, tuple) else (key,)
-        normal = Normal(mu=row["mu"], sigma=row["sigma"], link=row.get("link"))
-        split = [
-            (c, at) for c, at in zip(table.index.names[1:], levels, strict=True) if at != ALL_LEVELS
-        ]
+    for _, row in table.iterrows():
+        name, normal = (
+            row["parameter"],
+            Normal(mu=row["mu"], sigma=row["sigma"], link=row.get("link")),
+        )
+        split = [key for key in keys if pd.notna(row[key]) and row[key] != ALL_LEVELS]
         if len(split) > 1:
-            raise ValueError(f"{name}'s population is split by several columns. Split it by one.")
+            raise ValueError(f"{name}'s population is split by {listing(split)}. Split it by one.")
         if split:
-            column, level = split[0]
-            population.setdefault(str(name), {}).setdefault(column, {})[level] = normal
+            population.setdefault(name, {}).setdefault(split[0], {})[row[split[0]]] = normal
         else:
-            population[str(name)] = normal
+            population[name] = normal
     return population
 
 
@@ -153,6 +171,10 @@ def draw_parameters(
         zip(model.parameters, rng.spawn(values.shape[2]), strict=True)
     ):
         value, standing = given.get(parameter.name, Normal()), stream.standard_normal(count)
+        if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
+            if absent := [name for name in participants if name not in value.index]:
+                raise ValueError(f"{parameter.name} has no value for {listing(absent)}.")
+            value = value[participants]
         if not isinstance(value, Mapping):
             values[:, :, place] = _values(parameter, value, standing)[:, None]
             continue

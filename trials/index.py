@@ -18,6 +18,7 @@ from choicegym.trials.labels import EMPTY, decode, encode, listing, option_label
 from choicegym.trials.ordering import has_values, order_trials
 from choicegym.trials.pairs import UNSEEN, infer_pairs, settle_lone_option
 from choicegym.trials.schema import (
+    COLUMNS,
     REQUIRED,
     Locate,
     TrialTableError,
@@ -33,7 +34,7 @@ class TrialIndex:
     """A trial table in canonical order: by participant, then block, then trial.
 
     Attributes:
-        frame: The table as given.
+        frame: The table as given, with the standard columns' names in lower case.
         rows: The position in `frame` of each trial.
         participants: The IDs, in natural order.
         options: The option labels, in natural order.
@@ -134,6 +135,7 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
     Raises:
         TrialTableError: The table is ambiguous or inconsistent.
     """
+    frame = _in_lower_case(frame)
     _check_shape(frame)
     locate = locate or by_index_label(frame)
     order = order_trials(frame, locate)
@@ -185,6 +187,15 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
                 )
                 index._refuse_varying(name, problem, locate)
     return index
+
+
+def _in_lower_case(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with `Block` as `block`, and so on. Passing over it would join the blocks."""
+    if not isinstance(frame, pd.DataFrame):
+        return frame
+    names = {name: str(name).strip().lower() for name in frame.columns}
+    changes = {old: new for old, new in names.items() if new in COLUMNS and new not in names}
+    return frame.rename(columns=changes) if changes else frame
 
 
 def _check_shape(frame: pd.DataFrame) -> None:

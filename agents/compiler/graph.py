@@ -42,8 +42,6 @@ class Graph:
     def apply(self, operation: str, *operands: Node) -> Node:
         """A node for `operation`, leaving out work whose result is known."""
         a, b = operands[0], operands[-1]
-        if operation in ARITHMETIC and self.nodes[a][0] == self.nodes[b][0] == "constant":
-            return self.constant(ARITHMETIC[operation](self.nodes[a][1], self.nodes[b][1]))
         if (operation in ("+", "-") and b == self.zero) or (
             operation in ("*", "/") and (b == self.one or a == self.zero)
         ):
@@ -53,6 +51,8 @@ class Graph:
             self.zero,
         ):
             return b
+        if operation in ARITHMETIC and self.nodes[a][0] == self.nodes[b][0] == "constant":
+            return self.constant(ARITHMETIC[operation](self.nodes[a][1], self.nodes[b][1]))
         if operation == "select" and operands[1] == b:
             return b
         return self._intern(operation, *operands)
@@ -111,5 +111,7 @@ class Graph:
             case "log":
                 return apply("/", slopes[0], a)
             case "sqrt":
-                return apply("*", slopes[0], apply("/", self.constant(0.5), node))
+                # A root that rests at 0, as of a variance at the start, has no slope to pass on.
+                slope = apply("*", slopes[0], apply("/", self.constant(0.5), node))
+                return apply("select", apply("==", node, self.zero), self.zero, slope)
         return apply("select", a, slopes[1], slopes[2])

@@ -139,7 +139,9 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 # 2**x from -0.5 to 0.5. Interpolating at Chebyshev points comes near the least possible error.
 _POWER_OF_TWO = (
-    Chebyshev.interpolate(np.exp2, 10, (-0.5, 0.5)).convert(kind=Polynomial).coef.tolist()
+    Chebyshev.interpolate(lambda x: np.exp2(x), 10, (-0.5, 0.5))
+    .convert(kind=Polynomial)
+    .coef.tolist()
 )
 
 

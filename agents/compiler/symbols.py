@@ -129,8 +129,8 @@ def _power(base: Any, exponent: Any) -> Any:
         root = _power(base, half) if half else 1.0
         product = root * root * (base if odd else 1.0)
         return product if exponent >= 0 else 1 / product
-    if base == 0:
-        return 0.0 if exponent > 0 else 1.0 if exponent == 0 else math.inf
+    if base == 0 and exponent >= 0:
+        return 0.0 if exponent > 0 else 1.0
     return _exp(exponent * _log(base))
 
 

@@ -36,6 +36,16 @@ def trace(model: Model) -> Rule:
             f"{model.name} does different arithmetic each time it runs. A rule may draw no random "
             "numbers, and must keep whatever it remembers in its declared state."
         )
+    unchanged = [
+        rule.graph.input(f"{role}{field}")
+        for role in ROLES[2:4]
+        for field in range(len(rule.start))
+    ]
+    if model.state and rule.chosen + rule.other == unchanged:
+        raise ValueError(
+            f"{model.name}'s `learn` changes no state. Set it, as in "
+            f"`chosen.{next(iter(model.state))} += ...`; what `learn` returns is only reported."
+        )
     return rule
 
 
@@ -76,7 +86,7 @@ def _trace_once(model: Model) -> Rule:
             raise ValueError(
                 f"{model.name}: cannot compile `{name}`: {error}. A rule may use its declared "
                 "parameters and state, arithmetic, comparisons, if, min, max, abs, and exp, log, "
-                "sqrt and tanh from math or NumPy."
+                "sqrt and tanh from math or NumPy, imported outside the function."
             ) from error
 
     fields = len(model.state)

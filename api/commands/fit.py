@@ -107,7 +107,6 @@ def fit(
     }
 
     trials = reading.load(files)
-    fit_results.keep_parquet_label(trials, files)
     plans = plan_fits(trials, models, name, settings, "all" if all_correlated else correlated)
     fit_results.check_requests(plans, terms, checks)
     sampling: dict[str, Any] = {"chains": chains, "draws": draws, "warmup": warmup}

@@ -1,6 +1,5 @@
 """What `choicegym fit` prints and writes."""
 
-import json
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 import typer
 
 from choicegym.analysis.scoring import Scorer
@@ -25,7 +23,6 @@ from choicegym.studies.report_parts import SIMULATED, is_simulated, short_name
 from choicegym.support.files import PathLike, refuse_existing
 from choicegym.support.threads import limited_threads
 from choicegym.trials.replay import replay
-from choicegym.trials.sources import PARQUET_SUFFIXES, find_files
 from choicegym.trials.writing import write_table
 
 TABLES = (
@@ -37,15 +34,6 @@ _COMPARISON_SHOWN = ["difference", "difference_se", "protected_exceedance", "hig
 
 def convergence_said_later() -> AbstractContextManager[Any]:
     return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-
-
-def keep_parquet_label(trials: pd.DataFrame, files: Sequence[Path]) -> None:
-    """A streamed cohort says that it is simulated in its metadata, which the reader passes over."""
-    for path in find_files(files):
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            attrs = (pq.read_schema(path).metadata or {}).get(b"PANDAS_ATTRS", b"{}")
-            if json.loads(attrs).get(SIMULATED):
-                trials.attrs[SIMULATED] = True
 
 
 def check_requests(
@@ -71,6 +59,8 @@ def echo_comparison(table: pd.DataFrame, title: str = "Comparison") -> None:
 
 def echo_failures(fits: Iterable[Fit]) -> None:
     for fit in fits:
+        for note in fit.notes:
+            typer.echo(f"Note on {fit.name}: {note}", err=True)
         if not fit.converged:
             typer.echo(f"Warning: {fit.name} DID NOT CONVERGE. {' '.join(fit.problems)}", err=True)
 

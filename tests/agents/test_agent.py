@@ -93,3 +93,9 @@ def test_bad_actions_are_refused(action):
     env = gym.make("choicegym/Reversal-v0")
     with pytest.raises(ValueError, match="0 or 1"):
         cg.make_agent("rw", env, **RW).update(env.reset(seed=0)[0], action, 1.0)
+
+
+def test_a_transformed_observation_is_refused():
+    env = gym.wrappers.NormalizeObservation(gym.make("choicegym/Reversal-v0"))
+    with pytest.raises(ValueError, match="not one-hot"):
+        cg.make_agent("rw", env, RW).act(env.reset(seed=0)[0])

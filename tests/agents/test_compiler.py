@@ -70,6 +70,7 @@ def laddered(p, r, v):
         lambda p, r, v: max(min(r, p.shape), -1) + float(r > v) + expit(v),
         lambda p, r, v: np.where(r > 0, p.shape * r, np.clip(r, -p.shape, 0)) + 2**v / 9,
         lambda p, r, v: (r, p.shape)[r == 0] + halved(v) + np.float64(0.1) * v,
+        lambda p, r, v: np.sign(r) * abs(r) ** p.shape,
         laddered,
     ],
 )
@@ -178,3 +179,14 @@ def test_a_second_process_compiles_nothing_with_no_cache_in_the_install_folder(t
     first, second = (int(subprocess.check_output(command, env=environment)) for _ in range(2))
     assert first > 0
     assert second == 0
+
+
+def test_a_rule_that_returns_its_new_value_instead_of_setting_it_is_refused():
+    model = cg.Model("lost", ["inverse_temperature"], {"value": 0}, softmax, lambda p, c, o, r: r)
+    with pytest.raises(ValueError, match="changes no state"):
+        cg.fit(TRIALS, model)
+
+
+def test_a_root_of_a_state_that_starts_at_zero_has_a_gradient():
+    model = model_with(lambda p, r, v: r + p.shape * math.sqrt(v * v) / 10)
+    assert np.isfinite(cg.fit(TRIALS, model, "mcmc").individuals).all().all()

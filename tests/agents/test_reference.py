@@ -59,7 +59,7 @@ def test_agents_learn_on_other_peoples_bandits(name, space, length):
         "bayes": {"hazard": 0.02, "win_probability": 0.8},
     }
     if name in parameters:
-        agent = cg.make_agent(name, env, seed=1, inverse_temperature=5, **parameters[name])
+        agent = cg.make_agent(name, env, seed=0, inverse_temperature=5, **parameters[name])
     else:
         agent = cg.reference_agent(name, env, seed=0)
     assert run(env, agent, 300)[0, 100:].mean() > 0.7

@@ -65,7 +65,7 @@ def test_the_command_gives_the_librarys_numbers(trials):
     individuals = table("individuals").query("model == 'fu'").set_index("participant")
     np.testing.assert_allclose(individuals[fit.individuals.columns], fit.individuals)
     assert len(table("regressors")) == 2 * len(trials)
-    assert "simulated" not in individuals
+    assert individuals["simulated"].all()
     assert cg.load_fit("out/fits/fu.zip").ibic == fit.ibic
 
 

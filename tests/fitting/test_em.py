@@ -167,3 +167,14 @@ def test_em_recovers_a_population_with_an_sd_of_zero():
     assert (abs(found["mu"] - truth["mu"]) < 3.5 * found["mu_se"]).all()
     assert (abs(found["sigma"] - truth["sigma"]) < 3.5 * found["sigma_se"]).all()
     assert found["sigma_se"].max() < 0.06
+
+
+@pytest.mark.parametrize("method", ["em", "laplace-em"])
+def test_a_cohort_far_from_the_start_does_not_send_the_population_away(method):
+    # Nearly deterministic and slow to learn: the first sites are flat, and promise endless gains.
+    truth = {"learning_rate": cg.Normal(median=0.01, sigma=1), "inverse_temperature": (4.5, 1.0)}
+    for seed in range(4):
+        trials = cg.simulate("risk", "rw", n=20, population=truth, seed=seed).trials
+        fit = cg.fit(trials, "rw", method)
+        assert fit.converged
+        np.testing.assert_allclose(fit.population["mu"], [-4.6, 4.5], atol=1.5)

@@ -79,7 +79,7 @@ def test_odd_participants_are_fitted_and_flagged(reversal, method):
     )
     fit = cg.fit(trials, "rw", method)
     assert fit.converged
-    assert np.isfinite(fit.individuals).all().all()
+    assert np.isfinite(fit.individuals.drop("sim004")).all().all()
     assert len(fit.individuals) == 12
     assert "no better than chance" in fit.flags["sim001"]
     assert "one side" in fit.flags["sim002"]
@@ -131,7 +131,7 @@ def test_a_fit_that_did_not_converge_says_so_everywhere(reversal, monkeypatch):
 def test_a_parameter_that_the_data_say_nothing_about_is_named(risk):
     gains = risk.trials[risk.trials["domain"] == "gain"]
     fit = cg.fit(gains.assign(outcome=gains["outcome"] + 1), "rp")
-    assert fit.notes == ["The data do not identify learning_rate_neg."]
+    assert fit.notes[0] == "The data do not identify learning_rate_neg."
     assert fit.notes[0] in repr(fit)
 
 
@@ -184,3 +184,33 @@ def test_bad_settings_are_refused(risk, options, message):
 def test_a_population_needs_two_participants(reversal):
     with pytest.raises(ValueError, match="at least 2 participants"):
         cg.fit(reversal[reversal["participant"] == "sim001"], "rw")
+
+
+def test_capitalised_columns_still_mark_blocks(risk):
+    trials = risk.trials.drop(columns="block_index").assign(trial=range(len(risk.trials)))
+    assert cg.fit(trials.rename(columns=str.title), "rw").ibic == cg.fit(trials, "rw").ibic
+
+
+def test_mle_invents_nothing_for_a_participant_with_no_choices(reversal):
+    absent = reversal["participant"] == "sim001"
+    fit = cg.fit(reversal.assign(choice=reversal["choice"].mask(absent)), "rw", "mle")
+    assert fit.individuals.loc["sim001"].isna().all()
+    without = cg.fit(reversal[~absent], "rw", "mle").population
+    np.testing.assert_allclose(fit.population["mu"], without["mu"], atol=1e-3)
+
+
+def test_an_sd_of_zero_is_noted_and_leaves_individuals_uncertain(reversal):
+    one = reversal[reversal["participant"] == "sim001"]
+    fit = cg.fit(pd.concat([one.assign(participant=name) for name in "abcd"]), "rw")
+    assert "no differences between participants in learning_rate" in fit.notes[0]
+    own = fit.individual_intervals.loc[("a", "learning_rate"), "link_sd"]
+    assert own > 0.8 * fit.population.loc["learning_rate", "mu_se"]
+
+
+def test_seeds_agree_where_the_evidence_has_several_peaks(shared):
+    trials = cg.read_trials(shared / "data/vrizzi2025/trials.csv")
+    trials = trials[trials["participant"].astype(int) <= 14]
+    trials = cg.join_participants(trials, shared / "data/vrizzi2025/participants.csv")
+    fits = [cg.fit(trials, "rw", formula="~ domain + anxiety", seed=seed) for seed in range(3)]
+    best = max(fit.log_evidence for fit in fits)
+    assert all(fit.log_evidence > best - 0.5 or "several peaks" in repr(fit) for fit in fits)

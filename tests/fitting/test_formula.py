@@ -113,12 +113,23 @@ def test_factors_with_more_levels_are_sum_coded(study):
         ("y ~ noise", "right-hand side only"),
         ("~ 0 + noise", "intercept"),
         ("~ noise +", "Cannot read"),
+        ("~ noise + (1 | participant)", "random= chooses"),
+        ("~ typed", "numbers as text, and 'missing'"),
     ],
 )
 def test_a_design_that_cannot_work_is_refused_by_name(study, formula, message):
     age = study["anxiety"].mask(study["participant"] == "p3")
     with pytest.raises(ValueError, match=message):
-        cg.fit(study.assign(twice=2 * study["anxiety"], site="A", age=age), "rw", formula=formula)
+        cg.fit(
+            study.assign(
+                twice=2 * study["anxiety"],
+                site="A",
+                age=age,
+                typed=age.astype(str).fillna("missing"),
+            ),
+            "rw",
+            formula=formula,
+        )
 
 
 def test_separate_fits_with_one_seed_have_independent_draws(study):
@@ -138,3 +149,14 @@ def test_a_contrast_agrees_with_bayestestr():
     assert found["p_direction"] == reference["p_direction"]
     assert found["rope_share"] == reference["rope_tenth_sd"]
     assert cg.contrast(draws, rope=(-0.1, 0.1)).loc["x", "rope_share"] == reference["rope"]
+
+
+def test_correlations_that_nobody_informs_are_refused(study):
+    with pytest.raises(ValueError, match="nothing to correlate"):
+        cg.fit(study, "rw", by="group", correlated=True)
+    fit = cg.fit(
+        study, "rw", "laplace-em", formula="~ noise + group", random="~ 1", correlated="all"
+    )
+    for column in ("noise", "group"):
+        with pytest.raises(ValueError, match="no reliability"):
+            fit.reliability(column)

@@ -75,3 +75,24 @@ def test_a_newer_format_is_refused(tmp_path):
         archive.writestr("fit.json", json.dumps({"format": "choicegym fit", "format_version": 99}))
     with pytest.raises(ValueError, match="Upgrade choicegym"):
         cg.load_fit(tmp_path / "fit.zip")
+
+
+def test_categorical_groups_keep_their_meaning(trials, tmp_path):
+    number = pd.factorize(trials["participant"])[0]
+    trials = trials.assign(dose=pd.Categorical(10 * (number % 2), [10, 0]), half=pd.qcut(number, 2))
+    fit = cg.fit(trials, "rw", formula="~ dose + half")
+    fit.save(tmp_path / "fit.zip")
+    loaded = cg.load_fit(tmp_path / "fit.zip")
+    pd.testing.assert_frame_equal(loaded.contrast("dose", 10, 0), fit.contrast("dose", 10, 0))
+
+
+@pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("saved/*.zip")), ids=lambda p: p.stem
+)
+def test_fits_saved_by_each_release_still_open(path):
+    fit = cg.load_fit(path)
+    scores = fit.regressors().groupby("participant")["log_likelihood"].sum()
+    np.testing.assert_allclose(scores, fit.participants["log_likelihood"])
+    assert fit.draws().shape[1] == 2
+    assert np.isfinite(cg.compare([fit]).iloc[0, 0])

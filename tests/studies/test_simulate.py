@@ -88,3 +88,27 @@ def test_a_fit_gives_a_population_on_its_own_links_or_its_individuals():
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         cg.simulate("risk", "rw", **options)
+
+
+def test_a_population_table_is_read_whole_or_refused():
+    trials = cg.simulate("risk", "asymmetric", n=6, seed=0).trials
+    fit = cg.fit(trials, "rw", by="domain")
+    flat = fit.population.reset_index().assign(model=fit.name)
+    a, b = (cg.simulate("risk", "rw", population=p, seed=0).parameters for p in (fit, flat))
+    pd.testing.assert_frame_equal(a, b)
+    tied = cg.fit(trials, "asymmetric", tie=["learning_rate_pos", "learning_rate_neg"])
+    for population, message in [
+        (pd.concat([flat, flat.assign(model="fu")]), "Keep one"),
+        (flat.iloc[:2], "needs a value for inverse_temperature"),
+        (tied, "ties"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            cg.simulate("risk", "rw", population=population)
+
+
+def test_parameters_are_matched_by_label():
+    rates = pd.Series([0.1, 0.9], index=["sim002", "sim001"])
+    cohort = cg.simulate("risk", "rw", n=2, parameters={"learning_rate": rates})
+    assert cohort.parameters["learning_rate"].tolist() == [0.9, 0.1]
+    with pytest.raises(ValueError, match="no row for"):
+        cg.simulate("risk", "rw", parameters=cohort.parameters.assign(domain="gain"))
