@@ -188,10 +188,16 @@ def draw_parameters(
     if not columns:
         return pd.DataFrame(values[:, 0], index=participants, columns=list(model.parameter_names))
     cells = pd.DataFrame({column: blocks[column] for column in columns}).drop_duplicates()
-    repeated = [pd.Index(np.tile(cells[c], count), name=c, dtype="str") for c in columns]
+    # From codes, since millions of repeated labels would outweigh the values.
+    codes, levels = zip(*(pd.factorize(cells[column]) for column in columns), strict=True)
+    index = pd.MultiIndex(
+        [participants, *levels],
+        [np.arange(count).repeat(len(cells)), *(np.tile(code, count) for code in codes)],
+        names=["participant", *columns],
+    )
     return pd.DataFrame(
         values[:, cells.index].reshape(count * len(cells), -1),
-        index=pd.MultiIndex.from_arrays([participants.repeat(len(cells)), *repeated]),
+        index=index,
         columns=list(model.parameter_names),
     )
 
