@@ -17,6 +17,7 @@ from scipy.special import expit, logit
 
 import choicegym as cg
 from choicegym.agents.links import as_link
+from choicegym.studies import published
 from choicegym.studies.populations import as_population
 
 OUTPUT = Path(__file__).parents[1] / "studies" / "calibrated.json"
@@ -27,9 +28,9 @@ RATES = ("learning_rate_pos", "learning_rate_neg")
 DEFAULT_RATE, DEFAULT_SIGMA = logit(0.4), np.log(0.6)
 
 # Means and SDs over participants.
-OBA_RISKY = {"gain": (0.365, 0.233), "loss": (0.488, 0.262)}
-OBA_BETA = {"gain": (3.512, 1.196), "loss": (3.115, 0.876)}
-MCCOY_ACCURACY = (0.6224, 0.0843)
+OBA_RISKY = {domain: (m.mean, m.sd) for domain, m in published.RISKY_CHOICE.items()}
+OBA_BETA = {domain: (m.mean, m.sd) for domain, m in published.INVERSE_TEMPERATURE.items()}
+MCCOY_ACCURACY = (published.ACCURACY.mean, published.ACCURACY.sd)
 # Midpoints of Experiment 1's 89% intervals for the full sample, as differences from LVLN. Where the
 # paper gives none (LVHN's negative rate, and beta under low volatility), the mean of the others.
 MCCOY_SHIFTS = {

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from choicegym.analysis import plots, stats
+from choicegym.analysis.stats.linear import Regression
 from choicegym.fitting.result import Fit
 from choicegym.studies.fit_contrasts import formula_effects
 from choicegym.studies.oba_models import SPLIT, WINNER
@@ -76,17 +77,18 @@ def _regressions(
 ) -> pd.DataFrame:
     """Add the steps, and return the last step's coefficients."""
     regress = stats.hierarchical_regression if len(traits) > 1 else stats.regression
-    found = {
+    found: dict[tuple[object, str], Regression] = {
         (domain, parameter): regress(part, parameter, traits)
         for domain, part in table.groupby("domain")
         for parameter in parameters
     }
-    coefficients: pd.DataFrame
+    keys = ["domain", "parameter", None]
     coefficients, steps = (
-        pd.concat(dict(zip(found, parts, strict=True)), names=["domain", "parameter"])
-        .droplevel(-1)
-        .reset_index()
-        for parts in zip(*found.values(), strict=True)
+        pd.concat(tables, names=keys).reset_index(level=[0, 1]).reset_index(drop=True)
+        for tables in (
+            {key: result.coefficients for key, result in found.items()},
+            {key: result.models for key, result in found.items()},
+        )
     )
     report.attach("trait_regression_coefficients", coefficients)
     if len(traits) == 1:

@@ -26,7 +26,7 @@ def add_oba_recovery(report: PaperReport, fitter: Fitter) -> None:
         found = _recover(fitter, fits, "risk", n=OBA_SIZE, replicates=1)
         add_recovery(report, found, models=[oba_models.WINNER], title=None)
         report.paragraph(
-            "The paper adds 1 to each simulated inverse temperature, which makes recovery easier. "
+            "The paper adds 1 to each simulated inverse temperature, to make choices less random. "
             "Nothing is added here."
         )
         own = found.parameters.xs(oba_models.WINNER).reset_index()
