@@ -44,7 +44,10 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit], *, loo: str = "integrated")
     if criterion == "looic":
         from choicegym.fitting.loo import MOST_PARETO_K
 
-        shapes = np.array([fit.loo(loo)["pareto_k"] for fit in given])
+        # A term that came from a refit does not rest on its Pareto k.
+        shapes = np.array(
+            [t["pareto_k"].mask(t["refitted"], 0) for t in (f.loo(loo) for f in given)]
+        )
         table["max_pareto_k"] = shapes.max(axis=1)
         table["high_pareto_k"] = (shapes > MOST_PARETO_K).sum(axis=1)
     table["converged"] = [fit.converged for fit in given]

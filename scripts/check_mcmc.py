@@ -148,19 +148,22 @@ def loo():
         table = cg.fit(trials, model, "mcmc", priors=priors).loo()
         for participant in table.index:
             mine = trials["participant"] == participant
-            tree = cg.fit(trials[~mine], model, "mcmc", priors=priors).to_datatree()["posterior"]
+            # An unusual participant's prediction rests on the tails, so it takes more draws.
+            draws = 20_000 if table.loc[participant, "refitted"] else 1000
+            refit = cg.fit(trials[~mine], model, "mcmc", priors=priors, draws=draws)
+            tree = refit.to_datatree()["posterior"]
             mu, sigma = (
                 tree[name].values.reshape(-1, tree.sizes["parameter"]) for name in ("mu", "sigma")
             )
             alone = cg.fit(trials[mine], model, "map", priors=priors)
             (problem,) = independent_problems(alone.design, alone.choices, alone.kernels)
             # Plain Monte Carlo from the refitted population shares nothing with the estimator.
-            people = rng.normal(mu, sigma, (max(1, 2**21 // len(mu)), *mu.shape)).reshape(
+            people = rng.normal(mu, sigma, (128 + 2**21 // len(mu), *mu.shape)).reshape(
                 -1, problem.size
             )
             values = problem.around(problem.units, 0 * mu[:1], np.eye(problem.size), people)
-            table.loc[participant, "refitted"] = logsumexp(values) - np.log(values.size)
-        gaps = abs(table["elpd"] - table["refitted"])[table["pareto_k"] < 0.7]
+            table.loc[participant, "exact"] = logsumexp(values) - np.log(values.size)
+        gaps = abs(table["elpd"] - table["exact"])[table["pareto_k"] < 0.7]
         print(
             f"{model}, {priors or 'default'} priors: k under 0.7 for {len(gaps)} of {len(table)}; "
             f"gap mean {gaps.mean():.3f}, largest {gaps.max():.3f}"
