@@ -3,11 +3,13 @@
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from choicegym.envs.design import Task
 from choicegym.envs.fixed_task import FixedTask
 from choicegym.envs.reversal_task import ReversalTask
 from choicegym.envs.risk_task import RiskTask
+from choicegym.envs.schedules import TRIAL_FIELDS
 
 __all__ = ["FixedTask", "ReversalTask", "RiskTask", "Task", "as_task", "task_or_bandit"]
 
@@ -26,12 +28,27 @@ def as_task(task: Any) -> Task:
     else:
         env = getattr(task, "unwrapped", task)
         if isinstance(env, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
-            env = env.get_attr("unwrapped")[0]
+            first, *others = map(as_task, env.get_attr("unwrapped"))
+            if not all(_same_trials(first, other) for other in others):
+                raise ValueError(
+                    "This vector environment's runs have different designs. Use one vector "
+                    "environment for each design, or record each run with RecordTrials."
+                )
+            return first
         found = getattr(env, "task", None)
         if isinstance(found, Task):
             return found
     raise ValueError(
         f"The task must be 'risk', 'reversal', or a choicegym environment or its id, not {task!r}."
+    )
+
+
+def _same_trials(one: Task, other: Task) -> bool:
+    """Whether a trial's code, as in `info["move"]`, stands for the same trial in both."""
+    labels = ("name", "n_trials", "options", "blocks", "participants")
+    return all(getattr(one, name) == getattr(other, name) for name in labels) and all(
+        np.array_equal(getattr(one.kinds, name), getattr(other.kinds, name))
+        for name in TRIAL_FIELDS
     )
 
 

@@ -42,6 +42,12 @@ EPISODES = 200
 # An agent is fitted on its first episodes, enough to reach both of these.
 FITTED_EPISODES, FITTED_TRIALS = 24, 10_000
 MOST_TRIALS = 5_000_000
+_CHANGING = (
+    gym.ObservationWrapper,
+    gym.ActionWrapper,
+    gym.vector.VectorObservationWrapper,
+    gym.vector.VectorActionWrapper,
+)
 
 
 def benchmark(
@@ -177,6 +183,13 @@ def _named(agents: Any) -> dict[str, Any]:
     if HUMANS in named:
         raise ValueError(f"{HUMANS!r} names the humans' row. Give the agent another name.")
     for name, agent in named.items():
+        if isinstance(agent, Task | gym.Env | gym.vector.VectorEnv) or (
+            isinstance(agent, str) and agent in PAPER_MODELS
+        ):
+            raise ValueError(
+                f"{name} is a task. The agents come first, as in benchmark(agent, 'reversal'). "
+                "For the reference agents alone, use benchmark(task='reversal')."
+            )
         if isinstance(agent, str) and agent not in REFERENCE_AGENTS:
             try:
                 get_model(agent)
@@ -209,16 +222,21 @@ def _design(task: Any, agents: Mapping[str, Any], humans: Any) -> Task | None:
         )
         task = None if humans is None else humans.attrs.get("task")
         task = task or next(filter(None, ours), None)
-    layer = task
-    while isinstance(layer, gym.Wrapper | gym.vector.VectorWrapper):
-        changing = (gym.ObservationWrapper, gym.ActionWrapper, gym.vector.VectorObservationWrapper)
-        if isinstance(layer, changing):
+    _refuse_wrappers(task)
+    return None if task is None else as_task(task)
+
+
+def _refuse_wrappers(env: Any) -> None:
+    """Refuse those that change what an agent sees or what its actions mean."""
+    if isinstance(env, gym.vector.SyncVectorEnv):
+        _refuse_wrappers(env.envs[0])
+    elif isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        if isinstance(env, _CHANGING) or env.observation_space != env.env.observation_space:
             raise ValueError(
-                f"The benchmark plays the bare task, without {type(layer).__name__}. Pass the "
+                f"The benchmark plays the bare task, without {type(env).__name__}. Pass the "
                 "task alone, and as the agent a function that applies the wrapper's change."
             )
-        layer = layer.env
-    return None if task is None else as_task(task)
+        _refuse_wrappers(env.env)
 
 
 def _resolve(agent: Any, task: Task, humans: Any, seed: int, notes: list[str]) -> Any:

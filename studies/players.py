@@ -19,6 +19,7 @@ from choicegym.envs.schedules import NONE, Schedules
 from choicegym.envs.tasks import FixedTask, Task
 from choicegym.envs.vector_env import ChoiceVectorEnv
 from choicegym.fitting.result import Fit
+from choicegym.studies.recover_cohorts import estimated_individuals
 from choicegym.studies.simulate import simulate
 from choicegym.support.arrays import Bools, Ints
 from choicegym.trials.from_schedules import trial_table
@@ -60,7 +61,7 @@ class Arena:
         if isinstance(agent, Agent):
             given["parameters"] = agent.parameters
         elif isinstance(agent, Fit):
-            given = _cohort_of(agent, self.names)
+            given = _cohort_of(agent, self.names, self.task)
         model = agent if isinstance(agent, Model) else agent.model
         trials = simulate(self._fixed, model, len(self.names), seed=seed, **given).trials
         chose_right = np.zeros(self._played.shape, bool)
@@ -171,13 +172,19 @@ def _fresh(agent: Any) -> Any:
     return copy.deepcopy(agent, shared)
 
 
-def _cohort_of(fit: Fit, names: list[str]) -> dict[str, Any]:
+def _cohort_of(fit: Fit, names: list[str], task: Task) -> dict[str, Any]:
     """`simulate`'s arguments for a fit: its population, or else its individuals in turn."""
-    structure = fit.record.structure
-    if len(fit.population) and not (structure["formula"] or structure["correlated"]):
+    structure, individuals = fit.record.structure, estimated_individuals(fit)
+    # A split that the task lacks, such as a group, goes with its participants.
+    if groups := [name for name in individuals.index.names[1:] if name not in task.blocks]:
+        individuals = individuals.droplevel(groups)
+        if individuals.index.has_duplicates:
+            raise ValueError(f"The fit is split by {groups[0]}, which this task does not have.")
+    dependent = structure["formula"] or structure["correlated"] or structure["ties"]
+    if fit.method not in ("mle", "map") and len(fit.population) and not (dependent or groups):
         return {"population": fit}
-    people = fit.individuals.index.get_level_values("participant").unique()
+    people = individuals.index.get_level_values("participant").unique()
     twins = pd.DataFrame({"participant": np.resize(people, len(names)), "episode": names})
-    table = twins.merge(fit.individuals.reset_index()).drop(columns="participant")
+    table = twins.merge(individuals.reset_index()).drop(columns="participant")
     table = table.rename(columns={"episode": "participant"})
-    return {"parameters": table.set_index(list(fit.individuals.index.names))}
+    return {"parameters": table.set_index(list(individuals.index.names))}

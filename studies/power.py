@@ -152,7 +152,7 @@ def power(
         named_population(population, model)
         if isinstance(population, str)
         else read_population(model, population)
-    ) | by_parameter(model, parameters or {})
+    ) | _constants(model, parameters)
     planted = _read_effect(task, model, parameter, effect, condition, drawn, correlation)
     sizes = {one: planted.standard(one, units) for one, _, _ in cells}
     if "formula" not in options:
@@ -187,6 +187,17 @@ def power(
     return Power(fits, planted, sizes, units, alpha, alternative, target, design, seed)
 
 
+def _constants(model: Model, parameters: Any) -> dict[str, Any]:
+    """A population would take two values for a mean and an SD, and `n` varies over the grid."""
+    given = {} if parameters is None else parameters
+    if not isinstance(given, Mapping) or any(np.ndim(value) for value in given.values()):
+        raise ValueError(
+            "Each simulated study draws new participants, so parameters= gives each parameter one "
+            "number, or one for each condition. Give their spread in population=."
+        )
+    return by_parameter(model, given)
+
+
 def _listed(name: str, values: Any) -> list[Any]:
     listed = list(values) if np.ndim(values) else [values]
     if not listed:
@@ -201,8 +212,8 @@ def _check_test(
     check_option("units", units, ("standard", "natural"))
     check_option("alternative", alternative, get_args(Alternative))
     for name, share in (("alpha", alpha), ("target", target)):
-        if not 0 < share < 1:
-            raise ValueError(f"{name} must be between 0 and 1, not {share}.")
+        if not (isinstance(share, Real) and 0 < float(share) < 1):
+            raise ValueError(f"{name} must be between 0 and 1, not {share!r}.")
     if method in ("mle", "map"):
         raise ValueError(
             f"The effect is estimated inside the hierarchy, and {method!r} has none. Use 'em', "

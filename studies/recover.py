@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal
 
+import pandas as pd
+
 from choicegym.agents.catalogue import get_model
 from choicegym.agents.model import Model
 from choicegym.envs.arguments import whole_number
@@ -71,6 +73,10 @@ def recover(
     n = None if n is None else whole_number("n", n, low=2, high=MOST_PARTICIPANTS)
     drawing = {"population": population, "parameters": parameters}
     drawing |= {"correlation": correlation or None, "shared_schedule": shared_schedule}
+    if isinstance(source, pd.DataFrame):
+        raise ValueError(
+            "To recover on your own trials, fit them first: recover(fit(trials, ...))."
+        )
     fits = _as_fits(source)
     unused = {"model": model, **drawing} if fits else {"truth": truth, "replay": replay}
     if given := [name for name, value in unused.items() if value is not None]:
@@ -172,9 +178,14 @@ def _from_task(
 ) -> tuple[dict[str, Any], str]:
     every, population = list(models.values()), drawing["population"]
     by_model = isinstance(population, Mapping) and population and set(population) <= set(models)
+    if by_model and (absent := [name for name in models if name not in population]):
+        raise ValueError(
+            f"population is given by model, and has none for {', '.join(absent)}. Give each its "
+            "own, or None for the default."
+        )
     cohorts = {}
     for name, model in models.items():
-        own = population.get(name) if by_model else own_part(model, population, every)
+        own = population[name] if by_model else own_part(model, population, every)
         read = named_population(own, model) if isinstance(own, str) else read_population(model, own)
         options = drawing | {"population": read or None, "correlation": drawing["correlation"] or 0}
         options["parameters"] = own_part(model, drawing["parameters"], every)

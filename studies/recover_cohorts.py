@@ -92,6 +92,13 @@ class FitCohorts:
         return Cohort(twins.trials, truth)
 
 
+def estimated_individuals(fit: Fit) -> pd.DataFrame:
+    """`fit.individuals`, less anyone who lacks an estimate for having made no choice."""
+    table = fit.individuals
+    people = table.index.get_level_values("participant")
+    return table[~people.isin(people[table.isna().any(axis=1)])]
+
+
 def fit_cohorts(
     fit: Fit,
     trials: pd.DataFrame,
@@ -101,9 +108,14 @@ def fit_cohorts(
     shift: Mapping[str, float],
 ) -> FitCohorts:
     """Cohorts like `fit`'s. Simulated participant k stands in for real participant k mod N."""
-    real = fit.design.index.participants
+    real = everyone = fit.design.index.participants
+    if truth == "individuals":
+        estimated = set(estimated_individuals(fit).index.get_level_values("participant"))
+        real = tuple(person for person in everyone if person in estimated)
+    if not real:
+        raise ValueError(f"No participant of {fit.name} has an estimate of every parameter.")
     n = len(real) if n is None else n
-    check_cohort_size(n * len(trials) // len(real))
+    check_cohort_size(n * len(trials) // len(everyone))
     table = trials.drop(columns="rt", errors="ignore").reset_index(drop=True)
     table["participant"] = relabel(table["participant"])
     keys = fit.individuals.index.to_frame(index=False)

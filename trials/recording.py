@@ -74,10 +74,15 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
         self.task = as_task(env)
+        self._between_episodes = True
+        self._held: list[int] = []
         self.clear()
 
     def clear(self) -> None:
-        """Forget what was recorded."""
+        """Forget what was recorded. An episode that is then played on comes back whole."""
+        # Its rest alone would be fitted as though learning began there.
+        if not self._between_episodes:
+            self._held = self._moves[self._starts[-1] :]
         self._moves: list[int] = []
         self._starts: list[int] = []
         self._numbers: list[int] = []
@@ -87,7 +92,7 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         result = self.env.reset(seed=seed, options=options)
-        self._between_episodes = True
+        self._between_episodes, self._held = True, []
         return result
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -97,6 +102,8 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
             if self._between_episodes:
                 self._starts.append(len(self._moves))
                 self._numbers.append(int(info["participant"]))
+                self._moves += self._held
+                self._held = []
             self._moves.append(move)
             self._between_episodes = terminated or truncated
         return result
@@ -114,7 +121,9 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
             raise ValueError("This is not a Gymnasium vector environment: use RecordTrials.")
         gym.vector.VectorWrapper.__init__(self, env)
         self.task = as_task(env)
-        self.clear()
+        self._held: dict[int, Ints] = {}
+        """By run, the moves of an episode that `clear` interrupted, until it is played on."""
+        self._begin()
 
     @property
     def autoreset_mode(self) -> gym.vector.AutoresetMode:
@@ -122,7 +131,16 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         return mode
 
     def clear(self) -> None:
-        """Forget what was recorded."""
+        """Forget what was recorded. An episode that is then played on comes back whole."""
+        if not self._between_episodes.all():
+            played, lengths, _ = self._episodes()
+            runs, ends = np.concatenate(self._starts, axis=1)[0], np.cumsum(lengths)
+            for run, last in {run: place for place, run in enumerate(runs.tolist())}.items():
+                if not self._between_episodes[run]:
+                    self._held[run] = played[ends[last] - lengths[last] : ends[last]].copy()
+        self._begin()
+
+    def _begin(self) -> None:
         self._moves: list[Ints] = []
         # For each episode: the run that played it, its first step, and its participant number.
         self._starts: list[Ints] = [np.empty((3, 0), np.int64)]
@@ -135,6 +153,8 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         mask = (options or {}).get("reset_mask", True)
         result = self.env.reset(seed=seed, options=options)
         self._between_episodes |= mask
+        ended = np.broadcast_to(mask, self.num_envs)
+        self._held = {run: moves for run, moves in self._held.items() if not ended[run]}
         return result
 
     def step(
@@ -150,13 +170,23 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         )
         if self._between_episodes.any():
             runs = np.flatnonzero(self._between_episodes & (moves != NONE))
-            self._starts.append(
-                np.stack([runs, np.full_like(runs, len(self._moves)), numbers[runs]])
-            )
+            earlier = self._restore_held()
+            self._starts.append(np.stack([runs, len(self._moves) - earlier[runs], numbers[runs]]))
             self._between_episodes[runs] = False
         self._moves.append(moves.astype(np.int32))
         self._between_episodes |= terminated | truncated
         return result
+
+    def _restore_held(self) -> Ints:
+        """Put held moves back as the steps just before this one, and count each run's."""
+        counts = np.zeros(self.num_envs, np.int64)
+        longest = max(map(len, self._held.values()), default=0)
+        steps = np.full((longest, self.num_envs), NONE, np.int32)
+        for run, moves in self._held.items():
+            steps[-len(moves) :, run], counts[run] = moves, len(moves)
+        self._moves.extend(steps)
+        self._held = {}
+        return counts
 
     def _episodes(self) -> tuple[Ints, Ints, Ints]:
         runs, first_steps, numbers = np.concatenate(self._starts, axis=1)

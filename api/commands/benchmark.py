@@ -65,6 +65,7 @@ def benchmark(
     from choicegym.studies.benchmark import benchmark as run
     from choicegym.studies.report import PAGE
 
+    options.check_folder(out)
     refuse_existing([out / PAGE], overwrite=overwrite)
     name = task_name or reading.task
     if name is None and (design or not humans):

@@ -45,6 +45,7 @@ def read_cohort(
 @contextmanager
 def resumable(out: Path, tables: Iterable[str], overwrite: bool) -> Iterator[dict[str, Any]]:
     """Yield the arguments that save a sweep in `out`, having checked that its results fit there."""
+    options.check_folder(out)
     finished = [out / "report.html", *(out / f"{name}.csv" for name in tables)]
     refuse_existing(finished, overwrite=overwrite)
     try:

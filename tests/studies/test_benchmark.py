@@ -242,3 +242,48 @@ def test_a_real_recurrent_policy_behind_a_normaliser():
     assert both["RecurrentPPO"].equals(both["OneAtATime"])
     first, second = (cg.benchmark(policy, "reversal", **options) for _ in range(2))
     assert first.measures.equals(second.measures)
+
+
+def test_fits_with_ties_groups_or_an_absent_participant_play_as_their_individuals():
+    task = cg.RiskTask(trials_per_block=60)
+    keen = {"learning_rate": 0.5, "inverse_temperature": 4}
+    trials = cg.simulate(task, "rw", 6, parameters=keen, seed=0).trials
+    first = trials["participant"] == "sim001"
+    tie = {"gain": ["learning_rate_pos", "learning_rate_neg"]}
+    absent = trials.assign(**{name: trials[name].mask(first) for name in ("choice", "outcome")})
+    grouped = trials.assign(group=np.where(trials.index < len(trials) / 2, "a", "b"))
+    fits = {
+        "tied": cg.fit(trials, "asymmetric", by="domain", tie=tie),
+        "grouped": cg.fit(grouped, "rw", by="group"),
+        "absent": cg.fit(absent, "rw", method="mle"),
+    }
+    board = cg.benchmark(fits, task, **QUICK).leaderboard
+    assert set(board.index) == set(fits)
+    assert board["accuracy"].to_numpy() == pytest.approx(
+        cg.measures(trials)["accuracy"].mean(), abs=0.07
+    )
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda: gym.wrappers.FrameStackObservation(gym.make(REVERSAL), 2),
+        lambda: gym.wrappers.vector.TransformAction(gym.make_vec(REVERSAL, 2), lambda a: 1 - a),
+        lambda: gym.make_vec(REVERSAL, 2, "sync", wrappers=[gym.wrappers.NormalizeObservation]),
+    ],
+)
+def test_no_wrapper_that_changes_play_is_dropped_in_silence(wrapped):
+    with pytest.raises(ValueError, match="bare task"):
+        cg.benchmark(stay_or_shift, wrapped(), **QUICK)
+
+
+def test_a_task_in_the_agents_place_is_named():
+    with pytest.raises(ValueError, match="agents come first"):
+        cg.benchmark("reversal", stay_or_shift)
+
+
+@pytest.mark.parametrize("command", ["benchmark", "recover"])
+def test_an_out_that_is_a_file_is_refused_before_the_work(command, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    result = CliRunner().invoke(app, [command, "risk", "--out", str(tmp_path / "notes")])
+    assert "--out is a folder" in f"{result.output}{result.exception}"

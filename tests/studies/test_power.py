@@ -165,3 +165,11 @@ def test_the_command_gives_the_closed_form():
     output = CliRunner().invoke(app, command.split(), catch_exceptions=False).output
     # Cohen (1988), table 3.4.1.
     assert "needs 85 participants" in output and "two-sided" in output
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"inverse_temperature": [1, 2]}, pd.DataFrame({"inverse_temperature": [1, 2]})]
+)
+def test_values_for_each_participant_are_refused(parameters):
+    with pytest.raises(ValueError, match="draws new participants"):
+        cg.power(ONE_BLOCK, "rw", "learning_rate", n=8, replicates=1, parameters=parameters)

@@ -168,3 +168,20 @@ def test_the_command_starts_from_a_saved_fit(tmp_path):
     command = ["recover", str(tmp_path / "rw.fit"), "--replicates", "1", "--out", str(tmp_path)]
     assert "own trials" in CliRunner().invoke(app, command, catch_exceptions=False).output
     assert pd.read_csv(tmp_path / "recovery.csv")["domain"].tolist() == ["gain", "loss"] * 2
+
+
+def test_a_participant_with_no_estimate_has_no_stand_in():
+    trials = cg.simulate(SHORT, "rw", 6, seed=0).trials
+    trials.loc[trials["participant"] == "sim002", ["choice", "outcome"]] = np.nan
+    fit = cg.fit(trials, "rw", method="mle")
+    found = cg.recover(fit, replicates=1, workers=1)
+    true = found.estimates.query("parameter == 'learning_rate'")["true"]
+    assert true.tolist() == pytest.approx(fit.individuals["learning_rate"].drop("sim002").tolist())
+    with pytest.raises(ValueError, match="fit them first"):
+        cg.recover(trials, "rw")
+
+
+def test_populations_by_model_must_cover_every_model():
+    population = {"rw": {"learning_rate": cg.Normal(median=0.9)}}
+    with pytest.raises(ValueError, match="none for asymmetric"):
+        cg.recover(SHORT, ["rw", "asymmetric"], 8, population=population)

@@ -139,3 +139,51 @@ def test_the_wrong_wrapper_or_a_foreign_environment_is_refused():
         RecordVectorTrials(gym.make(RISK))
     with pytest.raises(ValueError, match="choicegym environment"):
         RecordTrials(gym.make("CartPole-v1"))
+
+
+def test_an_episode_played_on_after_clear_comes_back_whole():
+    inner = RecordTrials(gym.make(REVERSAL, trials_per_block=2))
+    env = RecordTrials(inner)
+    env.reset(seed=0)
+    for trial in range(8):
+        env.clear()
+        env.clear()
+        assert env.trials.empty
+        env.step(trial % 2)
+        pd.testing.assert_frame_equal(env.trials, inner.trials)
+    env.reset()
+    env.step(0)
+    env.clear()
+    env.reset()
+    env.step(0)
+    assert len(env.trials) == 1
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+@pytest.mark.parametrize("every", [1, 3, 8])
+def test_collecting_finished_episodes_in_batches_loses_none(mode, every):
+    inner = make_recorded("native", mode, trials_per_block=2)
+    envs, rng, batches = RecordVectorTrials(inner), np.random.default_rng(0), []
+    envs.reset(seed=0)
+    for step in range(1, 49):
+        terminated = envs.step(rng.integers(2, size=3))[2]
+        if step % every == 0:
+            batches.append(envs.finished_trials)
+            envs.clear()
+            assert envs.trials.empty
+        mask = terminated & (mode is AutoresetMode.DISABLED) | [step == 3, False, step == 6]
+        if mask.any():
+            envs.reset(options={"reset_mask": mask})
+
+    def episodes(table):
+        parts = table.groupby("participant", observed=True)
+        return [part.drop(columns="participant").to_csv(index=False) for _, part in parts]
+
+    found = [episode for batch in batches for episode in episodes(batch)]
+    assert len(found) >= 12 and sorted(found) == sorted(episodes(inner.finished_trials))
+
+
+def test_runs_with_different_designs_are_refused():
+    makers = [lambda name=name: gym.make(REVERSAL, conditions=[name]) for name in ("HVLN", "LVHN")]
+    with pytest.raises(ValueError, match="different designs"):
+        RecordVectorTrials(gym.vector.SyncVectorEnv(makers))
