@@ -1,5 +1,6 @@
 """`cg.benchmark`: how well agents do on a task, how human they are, and where they differ."""
 
+import inspect
 import math
 import zlib
 from collections.abc import Mapping
@@ -173,10 +174,10 @@ def benchmark(
 
 def _named(agents: Any) -> dict[str, Any]:
     if isinstance(agents, Mapping):
-        named = {str(name): agent for name, agent in agents.items()}
+        named = {str(name): _whole(agent) for name, agent in agents.items()}
     else:
         named = {}
-        for agent in agents if isinstance(agents, list | tuple) else [agents]:
+        for agent in map(_whole, agents if isinstance(agents, list | tuple) else [agents]):
             base = _default_name(agent)
             spare = (f"{base} {number}" for number in range(2, len(named) + 2))
             named[next(name for name in (base, *spare) if name not in named)] = agent
@@ -203,6 +204,11 @@ def _named(agents: Any) -> dict[str, Any]:
     return named
 
 
+def _whole(agent: Any) -> Any:
+    """The agent behind `agent.act`, which alone would never learn and never be reset."""
+    return agent.__self__ if inspect.ismethod(agent) and agent.__name__ == "act" else agent
+
+
 def _default_name(agent: Any) -> str:
     if isinstance(agent, str):
         return agent
@@ -216,14 +222,17 @@ def _default_name(agent: Any) -> str:
 def _design(task: Any, agents: Mapping[str, Any], humans: Any) -> Task | None:
     if humans is not None and not isinstance(humans, pd.DataFrame):
         raise ValueError("humans must be a trial table. Read files with read_trials.")
+    theirs = None if humans is None else humans.attrs.get("task")
     if task is None:
         ours = (
             agent.task for agent in agents.values() if isinstance(agent, Agent | ReferenceAgent)
         )
-        task = None if humans is None else humans.attrs.get("task")
-        task = task or next(filter(None, ours), None)
+        task = theirs or next(filter(None, ours), None)
     _refuse_wrappers(task)
-    return None if task is None else as_task(task)
+    design = None if task is None else as_task(task)
+    if design and {design.name, str(theirs)} == {"risk", "reversal"}:
+        raise ValueError(f"The humans played the {theirs} task, not the {design.name} task.")
+    return design
 
 
 def _refuse_wrappers(env: Any) -> None:

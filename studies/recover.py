@@ -110,14 +110,16 @@ def recover(
             f"{error} recover takes these as replay={{'task': ..., 'payoffs': ...}} (--task or "
             "--payoffs on the command line)."
         ) from error
-    if not fits and not {"by", "formula"} & set(changes):
+    # A fit keeps its own split. An unsplit rival would lose for that alone.
+    default: dict[str, Any] = {}
+    if not {"by", "formula"} & set(changes):
         split = (str(name) for sample in samples for name in sample.parameters.index.names[1:])
-        changes["by"] = [c for c in dict.fromkeys(split) if samples[0].trials[c].nunique() > 1]
+        default["by"] = [c for c in dict.fromkeys(split) if samples[0].trials[c].nunique() > 1]
     options = {}
     for name, candidate in models.items():
         own = {key: own_part(candidate, value, every) for key, value in changes.items()}
-        method = next((fit.method for fit in fits.values()), "em")
-        options[name] = options_of(fits[name], own) if name in fits else {"method": method} | own
+        usual = {"method": next((fit.method for fit in fits.values()), "em"), **default}
+        options[name] = options_of(fits[name], own) if name in fits else usual | own
     methods = list(dict.fromkeys(own["method"] for own in options.values()))
     if len({CRITERIA[method] for method in methods}) > 1:
         raise ValueError(f"Fits by {' and '.join(methods)} cannot be compared. Give one method=.")
@@ -138,7 +140,7 @@ def recover(
     table = sweep.table.assign(**{criterion: sweep.numbers("score")} if len(models) > 1 else {})
     people = samples[0].trials["participant"].nunique()
     added = "".join(f", with {step:g} added to {name}" for name, step in (shift or {}).items())
-    by = changes.get("by")
+    by = changes.get("by", None if fits else default.get("by"))
     split_by = f", split by {by if isinstance(by, str) else ', '.join(by)}" if by else ""
     description = (
         f"{replicates:,} simulated cohort{'s' * (replicates > 1)} of {people:,} participants from "

@@ -181,7 +181,9 @@ def estimates_table(sweep: Sweep) -> pd.DataFrame:
     columns["parameter"] = repeated([cell["parameter"] for cell in cells])
     for name in dict.fromkeys(name for cell in cells for name in cell["level"]):
         columns[name] = repeated([cell["level"].get(name, ALL_LEVELS) for cell in cells])
-    return pd.DataFrame(columns | {name: joined(name, float) for name in VALUES})
+    table = pd.DataFrame(columns | {name: joined(name, float) for name in VALUES})
+    # One who made no choice has no estimate of their own, which is no miss of the estimator's.
+    return table.dropna(subset="estimate", ignore_index=True)
 
 
 def _correlations(first: pd.Series, second: pd.Series) -> pd.Series:

@@ -62,7 +62,10 @@ def _plain(value: Any) -> Any:
         return {key: _plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(inner) for inner in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        # JSON has no infinity, which an interval may reach. NumPy reads "inf" back.
+        return None if math.isnan(value) else str(value)
+    return value
 
 
 def pack(job: Job) -> bytes:

@@ -287,3 +287,15 @@ def test_an_out_that_is_a_file_is_refused_before_the_work(command, tmp_path):
     (tmp_path / "notes").write_text("mine")
     result = CliRunner().invoke(app, [command, "risk", "--out", str(tmp_path / "notes")])
     assert "--out is a folder" in f"{result.output}{result.exception}"
+
+
+def test_an_agents_act_stands_for_the_agent():
+    whole = cg.benchmark(Remembering(), "reversal", **QUICK)
+    method = cg.benchmark(Remembering().act, "reversal", **QUICK)
+    pd.testing.assert_frame_equal(method.leaderboard, whole.leaderboard)
+
+
+def test_humans_of_the_other_task_are_refused():
+    humans = cg.simulate(cg.RiskTask(trials_per_block=20), "rw", 4, seed=0).trials
+    with pytest.raises(ValueError, match="played the risk task"):
+        cg.benchmark("random", "reversal", humans=humans, **QUICK)

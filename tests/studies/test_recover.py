@@ -6,7 +6,8 @@ from typer.testing import CliRunner
 import choicegym as cg
 from choicegym.cli import app
 from choicegym.studies.recover_cohorts import fit_cohorts
-from choicegym.studies.recover_result import Recovery
+from choicegym.studies.recover_result import Recovery, estimates_table
+from choicegym.studies.sweep import run_sweep
 
 RATES = ["learning_rate_pos", "learning_rate_neg"]
 SHORT = cg.RiskTask(trials_per_block=100)
@@ -185,3 +186,20 @@ def test_populations_by_model_must_cover_every_model():
     population = {"rw": {"learning_rate": cg.Normal(median=0.9)}}
     with pytest.raises(ValueError, match="none for asymmetric"):
         cg.recover(SHORT, ["rw", "asymmetric"], 8, population=population)
+
+
+def test_a_fits_rival_is_split_as_the_true_values_are():
+    fit = cg.fit(cg.simulate(SHORT, "rw", 6, seed=0).trials, "rw", by="domain")
+    study = {"replicates": 1, "rivals": "asymmetric", "workers": 1}
+    default, split = cg.recover(fit, **study), cg.recover(fit, by="domain", **study)
+    assert default.fits["ibic"].tolist() == split.fits["ibic"].tolist()
+
+
+def test_a_missing_estimate_is_no_miss_and_an_endless_interval_covers():
+    cell = {"parameter": "inverse_temperature", "level": {}, "participant": [1, 2, 3, 4]}
+    cell |= {"true": [1.0, 2.0, 3.0, 9.0], "estimate": [2.0, 4.0, 6.0, np.nan]}
+    cell |= {"low": [0.0, 0.0, 0.0, np.nan], "high": [5.0, np.inf, 8.0, np.nan]}
+    names = ("replicate", "generating", "fitted")
+    sweep = run_sweep("", lambda *key: {"cells": [cell]}, names, [(1, "rw", "rw")], {})
+    row = Recovery(sweep.table, estimates_table(sweep), "bic", "", 0).parameters.iloc[0]
+    assert row["coverage"] == 1 and row["r"] == pytest.approx(1)
