@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from numba import carray, cfunc, types
 
+from choicegym.agents.compiler.jit import inner, stamped
 from choicegym.agents.compiler.lanes import (
     WIDTH,
     Lanes,
@@ -26,12 +27,10 @@ from choicegym.agents.compiler.lanes import (
     call,
     decay,
     exp,
-    inner,
     lanes,
     log,
     select,
     sqrt,
-    stamped,
     total,
     workspace,
 )

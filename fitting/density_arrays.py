@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray
 
-from choicegym.agents.compiler.lanes import at, inner
+from choicegym.agents.compiler.jit import inner
+from choicegym.agents.compiler.lanes import at
 from choicegym.support.arrays import Floats, Ints
 
 

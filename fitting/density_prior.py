@@ -4,7 +4,7 @@
 
 import numpy as np
 
-from choicegym.agents.compiler.lanes import inner
+from choicegym.agents.compiler.jit import inner
 from choicegym.fitting.density_arrays import Arrays
 from choicegym.fitting.priors import LKJ_CONCENTRATION
 from choicegym.support.arrays import Floats

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from choicegym.agents.compiler.jit import compiled, inner
 from choicegym.agents.compiler.lanes import (
     WIDTH,
     Lanes,
     as_lanes,
     call,
-    compiled,
     exp,
-    inner,
     lanes,
     log,
     select,

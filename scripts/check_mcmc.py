@@ -58,9 +58,14 @@ def reference():
 
 
 def calibration(count=500):
-    """Simulation-based calibration (Talts et al. 2018) under the default priors."""
+    """Simulation-based calibration (Talts et al. 2018), under priors that keep to human values."""
     model, n, ranks, failed = cg.get_model("fu_rp"), 16, [], 0
-    centre, spread = np.array([(p.centre, p.spread) for p in model.parameters]).T
+    # The default priors also draw nearly deterministic players, with whom NUTS diverges.
+    centre, spread = np.array([-0.4, -0.4, 0.6]), np.array([0.7, 0.7, 0.35])
+    chosen = {
+        name: cg.Prior(mu=(mean, sd), sigma=sd, effect=sd)
+        for name, mean, sd in zip(model.parameter_names, centre, spread, strict=True)
+    }
     for number, rng in each("Calibration", count):
         mu, sigma = rng.normal(centre, spread), abs(rng.normal(0, spread))
         effect, slope_sigma = rng.normal(0, spread), abs(rng.normal(0, spread[0]))
@@ -73,7 +78,13 @@ def calibration(count=500):
             rows[parameter.name] = parameter.link.to_natural(linked)
         trials = cg.simulate(TWO_BLOCKS, model, parameters=rows, seed=number).trials
         fit = cg.fit(
-            trials, model, "mcmc", formula={"learning_rate_pos": "~ noise"}, chains=2, seed=number
+            trials,
+            model,
+            "mcmc",
+            formula={"learning_rate_pos": "~ noise"},
+            priors=chosen,
+            chains=2,
+            seed=number,
         )
         failed += not fit.converged
         tree = fit.to_datatree()["posterior"]

@@ -90,7 +90,7 @@ def read_population(model: Model, population: Any) -> dict[str, Any]:
         if structure["formula"] or structure["correlated"] or structure["ties"]:
             raise ValueError(
                 f"{population.name} has a formula, ties or correlations, which a population of "
-                "independent normals would lose. Pass parameters=fit.individuals instead."
+                "independent normals would lose. Use a fit without them, or fit.individuals."
             )
         return by_parameter(model, {**_from_table(population.population), **structure["fixed"]})
     if isinstance(population, pd.DataFrame):
@@ -190,11 +190,9 @@ def draw_parameters(
     cells = pd.DataFrame({column: blocks[column] for column in columns}).drop_duplicates()
     # From codes, since millions of repeated labels would outweigh the values.
     codes, levels = zip(*(pd.factorize(cells[column]) for column in columns), strict=True)
-    index = pd.MultiIndex(
-        [participants, *levels],
-        [np.arange(count).repeat(len(cells)), *(np.tile(code, count) for code in codes)],
-        names=["participant", *columns],
-    )
+    labels: list[Any] = [participants, *levels]
+    places: list[Any] = [np.arange(count).repeat(len(cells)), *(np.tile(c, count) for c in codes)]
+    index = pd.MultiIndex(labels, places, names=["participant", *columns])
     return pd.DataFrame(
         values[:, cells.index].reshape(count * len(cells), -1),
         index=index,

@@ -13,6 +13,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from choicegym.agents.compiler import sources
+from choicegym.agents.compiler.jit import PRIMITIVES
 from choicegym.agents.compiler.tracing import trace, with_gradient
 from choicegym.agents.model import Model
 from choicegym.support.arrays import Bools, Floats, Ints
@@ -97,9 +98,7 @@ def cache_folder() -> Path:
 
 @cache
 def _load(source: str) -> Any:
-    # Numba watches only the file that it compiles, so the lane primitives join the hash.
-    primitives = Path(__file__).with_name("lanes.py").read_bytes()
-    name = "choicegym_kernel_" + hashlib.sha256(source.encode() + primitives).hexdigest()[:24]
+    name = "choicegym_kernel_" + hashlib.sha256(source.encode() + PRIMITIVES).hexdigest()[:24]
     path = cache_folder() / "kernels" / f"{name}.py"
     with _loading:
         if name not in sys.modules:

@@ -178,3 +178,12 @@ def test_a_cohort_far_from_the_start_does_not_send_the_population_away(method):
         fit = cg.fit(trials, "rw", method)
         assert fit.converged
         np.testing.assert_allclose(fit.population["mu"], [-4.6, 4.5], atol=1.5)
+
+
+def test_a_wrong_model_on_weak_data_stays_finite():
+    trials = cg.simulate(
+        "reversal", "fu_rp_ip", 100, population="mccoy2025", seed=1265042688424237723
+    ).trials
+    fit = cg.fit(trials, "rw", by="condition", seed=4187916653257746510)
+    assert fit.converged
+    assert fit.population["sigma"].max() < 5
