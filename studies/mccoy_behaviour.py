@@ -96,10 +96,10 @@ def effects_text(table: pd.DataFrame, involving: str = "") -> str:
     """The significant terms of a table of tests, by measure."""
     found = significant(table[table["term"].str.contains(involving, regex=False)])
     told = [
-        f"{series(dict.fromkeys(rows['term'].map(words)))} on {words(measure)}"
+        f"on {words(measure)} ({', '.join(dict.fromkeys(rows['term'].map(words)))})"
         for measure, rows in found.groupby("measure", sort=False)
     ]
-    return "; ".join(told) or "none"
+    return series(told)
 
 
 def add_behaviour(report: PaperReport, study: Study, seed: int) -> Behaviour:
@@ -133,6 +133,11 @@ def _describe(behaviour: Behaviour, names: list[str]) -> None:
     with or_say_why(report, "the choice curves"):
         curve = study.ordered(choice_curve(study.index, "condition"))
         shading = " Grey shows where it was the better one." * ("best" in curve)
+        if "best" in curve and not curve["best"].dropna().isin([0, 1]).all():
+            shading = (
+                " Participants' schedules differ, so these means blur the reversals. Grey shows "
+                "the share of participants for whom it was the better one."
+            )
         report.figure(
             "choice_curves",
             plots.curves(curve),

@@ -25,7 +25,7 @@ def _check(report: PaperReport, study: Study, winners: Winners, seed: int) -> No
             for condition, fit in fits.items():
                 check = predictive_check(fit, task="reversal", seed=seed)
                 tables.append(check.table.assign(level=condition, sample=sample))
-                source = source or f"In {condition}: {check.source[0].lower()}{check.source[1:]}"
+                source = source or f"In {condition}, {check.source[0].lower()}{check.source[1:]}"
                 if sample == EVERYONE:
                     curves.append(check.curve("condition", measure="choice_rate"))
                 advance(1)

@@ -68,7 +68,7 @@ def add_conditions(report: PaperReport, study: Study, fits: Mapping[str, Fit]) -
         raise ValueError("The study has no two conditions that the paper compares.")
     table = contrast_table(differences)
     for _, row in table.iterrows():
-        report.values[f"{row['parameter']} {row['contrast']}"] = row["estimate"]
+        report.values[f"{row['parameter']} {row['contrast']}"] = _middle(row)
     report.finding(f"Changes in parameters whose 89% HDI excludes 0: {_meaningful(table)}.")
     _forest(report, "condition_contrasts", table, "Differences between conditions")
     report.results(
@@ -122,7 +122,7 @@ def _main_hypothesis(
         return
     table = contrast_table(draws)
     for _, row in table.iterrows():
-        report.values[f"group × {row['parameter']} {row['contrast']}"] = row["estimate"]
+        report.values[f"group × {row['parameter']} {row['contrast']}"] = _middle(row)
     report.finding(
         "The paper's main hypothesis is that noise raises learning rates more in the high-anxiety "
         f"group. Of {len(table)} differences of differences, "
@@ -141,6 +141,11 @@ def _main_hypothesis(
     )
     caption = f"The group × noise differences of differences, with 89% HDIs. {_ROPE}"
     report.results("group_by_noise", table, caption, _COLUMNS)
+
+
+def _middle(row: pd.Series) -> float:
+    """Of an HDI. The paper gives no point estimates to set ours beside."""
+    return float(row["low"] + row["high"]) / 2
 
 
 def _meaningful(table: pd.DataFrame) -> str:

@@ -80,6 +80,8 @@ def add_anxiety(behaviour: Behaviour) -> pd.Series | None:
             "The covariate is centred, so the other effects are tested at mean anxiety. Uncentred, "
             "they would be tested at a score of 0, where they often vanish."
         )
+    with or_say_why(report, "the Bayes factors with anxiety as a covariate"):
+        behaviour.among(anxiety).bayes_factors("bayes_factors_anxiety", covariate="anxiety")
     with or_say_why(report, "the correlations of anxiety with changes in behaviour"):
         _changes(behaviour)
     report.section("Anxiety groups")

@@ -31,7 +31,7 @@ def mixed_models(
             )
             test = stats.likelihood_ratio_test(simple, full).iloc[-1]
             chosen = full if test["p"] < LEVEL else simple
-            if not (full.converged and simple.converged):
+            if pd.isna(test["p"]):  # Either fit missed its maximum.
                 report.warning(
                     f"A mixed model of {words(measure)} ({name.replace('_', ' ')}) did not "
                     "converge. Its random-intercept version is reported, whose p values are too "

@@ -58,7 +58,7 @@ def add_fits(
         report.attach("populations", pd.concat(populations, names=keys))
     if rankings:
         _compare(report, pd.concat(rankings, names=["sample", "condition"]).reset_index())
-    else:
+    elif winners:
         report.paragraph(f"Only {WINNER} was fitted, which won in the paper's Experiment 1.")
     return winners, described
 
@@ -75,12 +75,14 @@ def _compare(report: PaperReport, table: pd.DataFrame) -> None:
     criterion = "LOOIC" if "looic" in table else "iBIC"
     best = table.groupby(cells, sort=False).head(1)
     wins = best["model"].value_counts()
-    report.values["winner full"] = (best[best["sample"] == EVERYONE]["model"] == WINNER).sum()
-    if (best["sample"] != EVERYONE).any():
-        report.values["winner groups"] = wins.get(WINNER, 0) - report.values["winner full"]
+    # The published wins are out of 4 and 8 comparisons of all six models.
+    full = best["sample"] == EVERYONE
+    for name, rows, size in (("winner full", best[full], 4), ("winner groups", best[~full], 8)):
+        if len(rows) == size and set(table["model"]) == set(MODELS):
+            report.values[name] = (rows["model"] == WINNER).sum()
     report.finding(
-        f"In {len(best)} comparisons by {criterion}, the best model was "
-        f"{series(f'{model} in {count}' for model, count in wins.items())}."
+        f"In {len(best)} comparison{'s' * (len(best) > 1)} by {criterion}, the best model was "
+        f"{series(f'{model} in {count}' for model, count in wins.items())}.{_doubts(table)}"
     )
     report.paragraph(
         "rw has one learning rate; rp has one for wins and one for losses; ewa weights "
@@ -114,6 +116,16 @@ def _compare(report: PaperReport, table: pd.DataFrame) -> None:
     report.results("comparison", table, caption, shown)
 
 
+def _doubts(table: pd.DataFrame) -> str:
+    """How many of the comparisons are close, or rest on a fit that did not converge."""
+    comparisons = table.groupby(["sample", "condition"], sort=False)
+    second = comparisons.nth(1)
+    close = int((second["difference"] <= 2 * second["difference_se"]).sum())
+    unsure = int((~comparisons["converged"].all()).sum())
+    ties = f" In {close}, the lead was within two standard errors of a tie."
+    return ties * bool(close) + f" In {unsure}, a fit did not converge." * bool(unsure)
+
+
 def _plot(report: PaperReport, table: pd.DataFrame, criterion: str) -> None:
     difference, error = table["difference"], table["difference_se"]
     forest = pd.DataFrame(
@@ -122,6 +134,5 @@ def _plot(report: PaperReport, table: pd.DataFrame, criterion: str) -> None:
     report.figure(
         "comparison",
         plots.intervals(forest, f"{criterion} above the best", reference=None),
-        f"The models in the {table['sample'].iloc[0]}, best first, with standard errors paired by "
-        "participant.",
+        f"The models in the {table['sample'].iloc[0]}, with standard errors paired by participant.",
     )

@@ -72,7 +72,7 @@ def direction_name(direction: published.Direction) -> str:
     return f"{direction.measure} {direction.factor}{under}"
 
 
-def add_directions(report: PaperReport) -> None:
+def add_directions(report: PaperReport, calibrated: bool) -> None:
     rows = [
         {
             "measure": direction.measure,
@@ -85,6 +85,6 @@ def add_directions(report: PaperReport) -> None:
     table = pd.DataFrame(rows)
     caption = (
         "The directions that both of the paper's experiments found, from the low to the high "
-        "level. None was a calibration target. The tests are under Behaviour."
+        f"level.{' None was a calibration target.' * calibrated} The tests are under Behaviour."
     )
     report.results("published_directions", table, caption, table)

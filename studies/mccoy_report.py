@@ -57,14 +57,15 @@ def add_analyses(report: PaperReport, study: Study, fitter: Fitter, recovery: bo
         caption = f"The chains of {worst.name}: this model's highest R-hat in the full sample."
         report.figure("traces", plot_traces(worst), caption)
     add_published(report, study, mccoy_figures(study.paper.experiment))
-    add_directions(report)
+    add_directions(report, study.calibrated)
 
     report.section("Methods")
     report.paragraph(
         "Accuracy is the rate of choosing the better option of the current run, whatever it paid. "
         "Win-stay and lose-shift count the trials that follow an answered trial of the same block. "
-        "Tests are two-sided at 0.05. ANOVAs use type III sums of squares. Bayes factors use the "
-        "default priors of R's BayesFactor, with a random intercept for participants."
+        "Tests are two-sided at 0.05, and their intervals are 95%. ANOVAs use type III sums of "
+        "squares. Bayes factors use the default priors of R's BayesFactor, with a random "
+        "intercept for participants."
     )
     if described:
         report.paragraph(
@@ -72,7 +73,13 @@ def add_analyses(report: PaperReport, study: Study, fitter: Fitter, recovery: bo
             "group was fitted in the same way."
         )
     report.paragraph(
-        "The paper used hBayesDM, whose links and priors mcmc follows here, with 3 chains of "
-        "2,000 draws after 2,000 of warm-up. The perseveration rival and the in-hierarchy trait "
-        "effects use em, with logit links for rates and a log link for the inverse temperature."
+        "The paper ran hBayesDM for 3 chains of 2,000 draws after 2,000 of warm-up. The fits above "
+        + (
+            "follow its links and priors."
+            if fitter.method == "mcmc"
+            else "follow its links but draw no chains, so their HDIs are normal approximations on "
+            "the link scale."
+        )
+        + " The perseveration rival and the in-hierarchy trait effects use em, with logit links "
+        "for rates and a log link for the inverse temperature."
     )

@@ -65,7 +65,7 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
         sentences.append(f"{len(failed)} of the fits did not converge: {in_words(failed)}.")
     seeds = list(dict.fromkeys(str(record.seed) for record in records))
     seeded = f" The seed was {seeds[0]}." if len(seeds) == 1 else ""
-    return " ".join([*sentences, f"Intervals are {INTERVAL:.0%} intervals.{seeded}"])
+    return " ".join([*sentences, f"The models' intervals are {INTERVAL:.0%}.{seeded}"])
 
 
 def in_words(items: Iterable[object]) -> str:
@@ -124,7 +124,8 @@ def _scales(records: Sequence[Record]) -> list[str]:
         for parameter in record.parameters:
             if (name := parameter["name"]) in record.structure["fixed"]:
                 continue
-            links.append((name, parameter["link"], record.model))
+            link = parameter["link"].replace("hbayesdm", "hBayesDM's approximate probit ")
+            links.append((name, link.strip(), record.model))
             if name in record.priors:
                 priors.append((name, _prior(record, name), record.model))
     hierarchical = all(record.method not in ("mle", "map") for record in records)

@@ -135,7 +135,7 @@ def _anova(
         f"{measure}_anova",
         table,
         f"Repeated-measures ANOVA of {words(measure)} (n = {table['n'].iloc[0]}), with the "
-        "Greenhouse–Geisser correction where sphericity fails. Half is the half of the block.",
+        "Greenhouse–Geisser correction where sphericity fails. Half is a block's first or second.",
         _ANOVA_COLUMNS,
     )
     report.name_dropped(f"the ANOVA of {words(measure)}", table)

@@ -16,6 +16,11 @@ _ETA_SQUARED = {
 _R_SQUARED = {"gain": 0.660, "loss": 0.665}
 _ONE_RATE_COST = {"gain": 15_771.33 - 15_697.01, "loss": 15_960.50 - 15_697.01}
 _LOWEST_RECOVERY = 0.55
+_TRAIT_SLOPES = {
+    "slope low": ("low anxiety", -0.506),
+    "slope high": ("high anxiety", 0.139),
+    "interaction alone": ("× anxiety alone", 0.428),
+}
 _REFLECTION_D = 0.337
 _REFLECTION_R = {
     "rate contrast, loss − gain": 0.518,
@@ -60,6 +65,10 @@ def oba_figures() -> pd.DataFrame:
     ]
     others += [
         (f"one rate {d}", f"One rate in {d}: rise in iBIC", c) for d, c in _ONE_RATE_COST.items()
+    ]
+    others += [
+        (name, f"Psychopathy on the positive rate in loss, {label}: β", beta)
+        for name, (label, beta) in _TRAIT_SLOPES.items()
     ]
     others += [
         ("lowest recovery", "Lowest recovery r (published: a lower bound)", _LOWEST_RECOVERY),

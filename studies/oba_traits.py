@@ -11,6 +11,7 @@ from choicegym.studies.replicate_fitting import Fitter, with_scores
 from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_study import Study
 from choicegym.studies.replicate_wording import (
+    LEVEL,
     count,
     excluding_zero,
     heading,
@@ -38,6 +39,11 @@ def add_traits(report: PaperReport, study: Study, fitter: Fitter, fit: Fit) -> N
     table = study.ordered(fit.individuals).join(study.traits.scores, on="participant")
     with or_say_why(report, "the correlations with traits"):
         _correlations(report, table, parameters, traits)
+    if (complete := len(study.traits.scores.dropna())) < study.size and len(traits) > 1:
+        report.note(
+            f"The regressions and the hierarchy below take every trait at once, so they use the "
+            f"{complete} of {study.size} participants who have all {len(traits)} scores."
+        )
     two_step = None
     with or_say_why(report, "the regressions on traits"):
         two_step = _regressions(report, table, parameters, traits)
@@ -118,11 +124,19 @@ def _simple_slopes(report: PaperReport, table: pd.DataFrame, traits: list[str]) 
         f"β = {number(row['beta'])}, {p_text(row['p'])}"
         for row in (slopes.iloc[0], slopes.iloc[1], alone.iloc[-1])
     )
+    report.values |= {
+        "slope low": slopes["beta"].iloc[0],
+        "slope high": slopes["beta"].iloc[1],
+        "interaction alone": alone["beta"].iloc[-1],
+    }
+    report.finding(
+        "In the paper, primary psychopathy lowered the positive learning rate in losses where "
+        f"anxiety was low. Here that slope, at 1 SD below mean anxiety, "
+        f"{_slope_verdict(slopes.iloc[0])} ({low}, n = {len(table)})."
+    )
     report.paragraph(
-        "The paper's hypothesis is that, in losses, primary psychopathy lowers the positive "
-        f"learning rate where anxiety is low. The slope is {low} at 1 SD below mean anxiety, and "
-        f"{high} at 1 SD above. Entered as the only interaction, psychopathy × anxiety has "
-        f"{interaction}, uncorrected."
+        f"At 1 SD above, the slope is {high}. Entered as the only interaction, psychopathy × "
+        f"anxiety has {interaction}. These p values are uncorrected."
     )
     report.attach("simple_slopes", slopes)
     report.attach("psychopathy_by_anxiety", alone)
@@ -131,6 +145,12 @@ def _simple_slopes(report: PaperReport, table: pd.DataFrame, traits: list[str]) 
         plots.simple_slopes(table, TRAIT, RATE, MODERATOR),
         "The positive learning rate in losses. The lines are from these two traits alone.",
     )
+
+
+def _slope_verdict(slope: pd.Series) -> str:
+    if not slope["p"] < LEVEL:
+        return "was not significant"
+    return f"was significant in the {'same' if slope['beta'] < 0 else 'opposite'} direction"
 
 
 def _in_hierarchy(

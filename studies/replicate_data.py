@@ -4,7 +4,7 @@ import pandas as pd
 
 from choicegym.studies.populations import calibrated
 from choicegym.studies.replicate_report import PaperReport
-from choicegym.studies.replicate_study import Study
+from choicegym.studies.replicate_study import SCREENED, Study
 from choicegym.studies.replicate_traits import CATEGORIES
 from choicegym.studies.replicate_wording import series, some, words
 from choicegym.trials.labels import listing
@@ -57,13 +57,18 @@ def add_data(report: PaperReport, study: Study) -> None:
 
 
 def _exclusions(report: PaperReport, study: Study) -> None:
-    if study.rules:
+    named = [note for note in study.reading.notes if note.startswith(SCREENED)]
+    if named:
+        # A study that was read from files has these notes in its list above.
+        told = ["Only the exclusion rules that you named were applied.", *named * study.calibrated]
+        report.paragraph(" ".join(told))
+    elif study.rules:
         rules = "; ".join(RULE_WORDS[rule] for rule in study.rules)
         report.paragraph(f"The paper's grounds for exclusion were applied: {rules}.")
     elif not study.paper.rules:
         report.paragraph("The paper states no rule for exclusion.")
     elif not study.skipped_rules:
-        report.paragraph("The paper's exclusion rules were not applied here.")
+        report.leave_out("the paper's exclusions", "You turned them off")
     for rule, why in study.skipped_rules.items():
         report.leave_out(f"exclusion for {RULE_WORDS[rule]}", why)
     if study.excluded:
@@ -111,4 +116,3 @@ def _traits(report: PaperReport, study: Study) -> None:
                 f"{len(empty)} participant{'s' * (len(empty) > 1)}, from tests of {words(trait)}",
                 f"The column {traits.sources[trait]} is empty for {some(empty)}",
             )
-            report.mark_named(list(empty))

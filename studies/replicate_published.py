@@ -24,11 +24,15 @@ def add_published(report: PaperReport, study: Study, figures: pd.DataFrame) -> N
             "agreement with those is not a replication. The others are shown as they fell."
         )
         shown["calibration_target"] = table["target"]
+    elif study.simulated:
+        report.note("These data are simulated, so agreement with the paper is not a replication.")
     table = table.rename(columns={"target": "calibration_target"})
     report.results(
         "published",
         table if study.calibrated else table.drop(columns="calibration_target"),
-        f"Published human figures, beside those of {'the ' * study.simulated}{here}.",
+        f"Published human figures, beside those of {'the ' * study.simulated}{here}."
+        + " A dash marks a figure that this run gives no counterpart of."
+        * bool(table["here"].isna().any()),
         shown,
     )
 

@@ -77,6 +77,7 @@ def _conclude(report: PaperReport, found: Recovery, parameters: pd.DataFrame, le
     )
     if (confusion := found.confusion) is not None:
         won = sum(shares[str(model)] > 0.5 for model, shares in confusion.iterrows())
-        report.values["models recovered"] = won
+        if set(confusion.index) == set(oba_models.MODELS):  # The published count is out of these.
+            report.values["models recovered"] = won
         text += f" Of the {len(confusion)} models, {won} won in most cohorts that they generated."
     report.finding(text)

@@ -40,7 +40,7 @@ def add_rival(report: PaperReport, study: Study, fitter: Fitter, model: str) -> 
         {
             study.factor: table[study.factor],
             "variant": table["variant"],
-            "Lead of two rates": table["two_rates_lead"].where(table["converged"]).round(1),
+            "Lead of two rates": table["two_rates_lead"].where(table["converged"]),
             "Positive − negative rate": [interval_text(row) for _, row in table.iterrows()],
             "iBIC of the better fit": table["best_ibic"],
             "converged": table["converged"],
@@ -92,10 +92,19 @@ def _conclusion(table: pd.DataFrame, factor: str, levels: int) -> str:
         for variant in VARIANTS
     )
     best = table.loc[table.groupby(factor, sort=False)["best_ibic"].idxmin()]
+    with_trace = table[table["variant"] == "with trace"]
+    sides = {"above": with_trace["low"] > 0, "below": with_trace["high"] < 0}
+    leans = [
+        f"{side} the negative in {where(with_trace[at])}" for side, at in sides.items() if at.any()
+    ]
+    direction = (
+        f"the population's positive rate was {series(leans)}"
+        if leans
+        else "the population's two rates did not clearly differ"
+    )
     return (
         f"Two learning rates fitted better than one in {plain}; with perseveration in the model, "
         f"{'they still did' if traced == plain and plain != f'no {factor}' else f'in {traced}'}. "
-        f"Perseveration improved the best fit in {where(best[best['variant'] == 'with trace'])}."
-        + f" {unjudged}"
-        * bool(unsure)
+        f"Perseveration improved the best fit in {where(best[best['variant'] == 'with trace'])}. "
+        f"Allowing for it, {direction} (89% HDI)." + f" {unjudged}" * bool(unsure)
     )

@@ -23,6 +23,8 @@ from choicegym.trials.settings import ReadSettings, load_settings
 from choicegym.trials.summary import ReadSummary, reading_summary
 
 FEWEST_PARTICIPANTS = 3
+SCREENED = "Exclusion rules"
+"""How the reader's note on its own exclusions starts."""
 
 
 @dataclass(frozen=True)
@@ -142,13 +144,17 @@ def load_study(
     summaries = [ReadSummary(**earlier), summary] if earlier else [summary]
 
     # A rule such as 2.5 SD below the mean would exclude more people each time that it was applied.
-    screened = any(note.startswith("Exclusion rules") for s in summaries for note in s.notes)
+    screened = any(note.startswith(SCREENED) for s in summaries for note in s.notes)
     excluded = {who: why for s in summaries for who, why in s.excluded.items()}
     skipped = {} if screened or keep_all else _inapplicable(trials, paper.rules)
     rules = [] if screened or keep_all else [rule for rule in paper.rules if rule not in skipped]
     trials, failures = apply_exclusions(trials, rules)
     reasons = failures.groupby("participant", sort=False)["reason"]
     excluded |= {str(who): "; ".join(why) for who, why in reasons}
+    answered = trials["choice"].notna().groupby(trials["participant"], sort=False).any()
+    if len(silent := answered.index[~answered]):
+        excluded |= dict.fromkeys(map(str, silent), "made no choice")
+        trials = trials[~trials["participant"].isin(silent)].reset_index(drop=True)
     if (size := trials["participant"].nunique()) < FEWEST_PARTICIPANTS:
         raise ValueError(
             f"The paper's analyses need at least {FEWEST_PARTICIPANTS} participants, and there "

@@ -19,6 +19,7 @@ ALIASES = {
 }
 CATEGORIES = ("gender",)
 FEWEST_SCORES = 6
+_MISSING_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,4 +111,18 @@ def _by_participant(trials: pd.DataFrame, trait: str, column: str) -> pd.Series:
     numbers = pd.to_numeric(values, errors="coerce").astype(float)
     if len(wrong := values[numbers.isna() & values.notna()]):
         raise ValueError(f"{column} must hold scores, not {listing(wrong.unique())}. {advice}")
+    if len(coded := _missing_codes(numbers)):
+        raise ValueError(
+            f"{column} is {coded.iloc[0]:g} for {listing(coded.index[coded == coded.iloc[0]])}, "
+            "far outside the other scores, so it looks like a code for a missing one. Empty those "
+            f"cells, or leave the trait out with --trait {trait}= (traits={{{trait!r}: ''}})."
+        )
     return numbers
+
+
+def _missing_codes(scores: pd.Series) -> pd.Series:
+    """Usual codes for no answer that lie further from the other scores than those range."""
+    suspect = scores.isin(_MISSING_CODES)
+    low, high = scores[~suspect].min(), scores[~suspect].max()
+    codes: pd.Series = scores[suspect & ((scores < 2 * low - high) | (scores > 2 * high - low))]
+    return codes

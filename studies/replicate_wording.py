@@ -67,6 +67,10 @@ def f_text(row: Any) -> str:
 
 
 def interval_text(row: Any, decimals: int = 2) -> str:
+    """With more decimals where an end would round to 0, hiding which side of it that end is."""
+    nearest = min(abs(row["low"]), abs(row["high"]))
+    if nearest > 0 and round(nearest, decimals) == 0:
+        decimals += 1 if round(nearest, decimals + 1) else 2
     estimate, low, high = (number(row[name], decimals) for name in ("estimate", "low", "high"))
     return f"{estimate} [{low}, {high}]"
 

@@ -5,9 +5,16 @@ from scipy import stats
 from scipy.special import expit
 
 import choicegym as cg
+from choicegym.studies import mccoy_mixed
+from choicegym.studies.mccoy_behaviour import add_behaviour, effects_text
+from choicegym.studies.mccoy_models import _doubts
+from choicegym.studies.methods_text import methods_text
 from choicegym.studies.paper_cohorts import paper_cohort
+from choicegym.studies.replicate_data import add_data
+from choicegym.studies.replicate_report import PaperReport
 from choicegym.studies.replicate_rival import _conclusion
 from choicegym.studies.replicate_study import Paper, load_study
+from choicegym.studies.replicate_wording import interval_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
 QUICK = {"method": "em", "recovery": False}
@@ -16,6 +23,11 @@ QUICK = {"method": "em", "recovery": False}
 def load(data, experiment=2, keep_all=False, **reading):
     options = {"n": None, "seed": 0, "traits": None, "roles": None, "keep_all": keep_all}
     return load_study(Paper("mccoy2025", experiment), data, reading=reading, **options)
+
+
+def text_of(report):
+    parts = [part for section in report._sections for part in section.parts]
+    return " ".join(getattr(part, "text", getattr(part, "caption", "")) for part in parts)
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +70,7 @@ def test_experiment_2_has_its_analyses(planted):
         *("mixed_models", "mixed_model_tests", "mixed_models_age", "mixed_models_gender"),
         *("anova_block_order", "anova_kind_of_order", "condition_contrasts", "group_contrasts"),
         *("rate_changes_attention", "effects", "perseveration_rival", "predictive_checks"),
+        "bayes_factors_anxiety",
     } <= set(planted[1].tables)
     assert len(planted[1].fits) == 4 * 3 + 1
     assert planted[1].tables["published"]["here"].notna().all()
@@ -102,6 +115,9 @@ def test_experiment_1_compares_models_in_the_outer_tertiles_and_recovers_them():
     result = cg.replicate("mccoy2025", n=12, models="fu", method="em", workers=1)
     assert set(result.left_out) <= {"the tests of gender"}
     assert len(result.tables["comparison"]) == 2 * 4 * 3
+    # The paper's wins are among six models.
+    beside = result.tables["published"]
+    assert beside["here"].isna().equals(beside["figure"].str.startswith("Wins"))
     anxiety = paper_cohort("mccoy2025", n=12)[1]["anxiety"]
     outer = (anxiety <= anxiety.quantile(1 / 3)) | (anxiety >= anxiety.quantile(2 / 3))
     assert len(result.tables["groups"]) == outer.sum() < 12
@@ -118,6 +134,13 @@ def test_each_experiments_exclusions_apply_once():
     assert list(load(trials, exclude="mean-rt").excluded) == ["sim002"]
     screened = load(cg.read_trials(trials, exclude="mean-rt"))
     assert (list(screened.excluded), screened.size) == (["sim002"], 7)
+
+
+def test_someone_who_never_chose_is_not_counted_as_analysed():
+    trials = paper_cohort("mccoy2025", n=5)[0]
+    trials.loc[trials["participant"] == "sim002", ["choice", "outcome", "rt"]] = np.nan
+    study = load(trials, 1)
+    assert (study.size, study.excluded, study.simulated) == (4, {"sim002": "made no choice"}, True)
 
 
 def test_conditions_come_from_whichever_columns_name_them():
@@ -140,12 +163,95 @@ def test_an_unconverged_rival_supports_no_conclusion():
             "condition": ["LVLN", "LVLN", "HVLN", "HVLN"],
             "variant": ["without trace", "with trace"] * 2,
             "two_rates_lead": [30, 900, 30, -5],
+            "low": [0.1, 0.1, 0.1, -0.3],
+            "high": [0.2, 0.2, 0.2, -0.1],
             "best_ibic": [100, 120, 100, 80],
             "converged": [True, False, True, True],
         }
     )
     assert _conclusion(table, "condition", 2) == (
         "Two learning rates fitted better than one in HVLN; with perseveration in the model, in no "
-        "condition. Perseveration improved the best fit in HVLN. Perseveration is not judged in "
+        "condition. Perseveration improved the best fit in HVLN. Allowing for it, the population's "
+        "positive rate was below the negative in HVLN (89% HDI). Perseveration is not judged in "
         "LVLN, where a fit did not converge."
     )
+
+
+def test_the_report_says_truly_which_exclusions_applied():
+    trials = paper_cohort("mccoy2025", n=4)[0]
+    named, kept = PaperReport("Named"), PaperReport("Kept")
+    add_data(named, load(trials, 1, exclude="mccoy2025-exp1"))
+    add_data(kept, load(trials, 1, keep_all=True))
+    assert "rules that you named were applied" in text_of(named) and not named.left_out
+    assert list(kept.left_out) == ["the paper's exclusions"]
+
+
+def test_a_missing_score_does_not_hide_another_reason_for_being_dropped():
+    trials, people = paper_cohort("mccoy2025", n=8)
+    people.loc[0, "age"] = np.nan
+    trials.loc[trials.eval("participant == 'sim001' and condition == 'LVLN'"), "outcome"] = 1
+    report, study = PaperReport("Dropped"), load(trials, keep_all=True, participants=people)
+    add_data(report, study)
+    add_behaviour(report, study, 0)
+    assert "Not in the tests of lose-shift: sim001" in text_of(report)
+
+
+def test_choice_curves_say_when_schedules_differ():
+    trials = paper_cohort("mccoy2025", n=4)[0]
+    swapped, options = trials["participant"] == "sim001", ["choice", "best", "left", "right"]
+    for counterbalanced in (False, True):
+        if counterbalanced:
+            other = {"blue": "orange", "orange": "blue"}
+            trials.loc[swapped, options] = trials.loc[swapped, options].replace(other)
+        report = PaperReport("Curves")
+        add_behaviour(report, load(trials), 0)
+        assert ("schedules differ" in text_of(report)) == counterbalanced
+
+
+def test_a_likelihood_ratio_test_that_fails_is_warned_of(monkeypatch):
+    report = PaperReport("Mixed")
+    study = load(paper_cohort("mccoy2025", n=6)[0].query("volatility == 'low'"))
+    empty = pd.DataFrame({"chi_squared": [np.nan], "df": [2], "p": [np.nan]})
+    monkeypatch.setattr(mccoy_mixed.stats, "likelihood_ratio_test", lambda *fits: empty)
+    mccoy_mixed.add_mixed_models(add_behaviour(report, study, 0))
+    assert text_of(report).count("random-intercept version is reported") == 3
+
+
+def test_published_middles_stand_beside_our_middles(planted):
+    tables = planted[1].tables
+    ours = tables["condition_contrasts"].set_index(["contrast", "parameter"])
+    ends = ours.loc[("HVHN − HVLN", "inverse_temperature"), ["low", "high"]]
+    beside = tables["published"].set_index("figure")["here"]
+    assert beside["Inverse temperature, HVHN − HVLN: middle of HDI"] == pytest.approx(ends.mean())
+
+
+def test_the_methods_describe_the_fits_that_were_made(planted):
+    text = text_of(planted[1].report)
+    assert "draw no chains" in text and "calibration target" not in text
+    fit = planted[1].fits["fu_rp_ip, LVLN, full sample"]
+    assert "hBayesDM's approximate probit (0, 10) for inverse_temperature" in methods_text(fit)
+
+
+def test_close_and_unconverged_comparisons_are_counted():
+    table = pd.DataFrame(
+        {
+            "sample": "full sample",
+            "condition": np.repeat(["LVLN", "LVHN", "HVLN"], 2),
+            "difference": [0, 3, 0, 30, 0, 1],
+            "difference_se": [0, 2, 0, 2, 0, 2],
+            "converged": [True, True, True, False, True, True],
+        }
+    )
+    assert _doubts(table) == (
+        " In 2, the lead was within two standard errors of a tie. In 1, a fit did not converge."
+    )
+
+
+def test_an_interval_that_excludes_zero_is_not_shown_touching_it():
+    assert interval_text({"estimate": -0.11, "low": -0.21, "high": -0.002}).endswith("−0.002]")
+    assert interval_text({"estimate": 0.11, "low": 0.02, "high": 0.2}) == "0.11 [0.02, 0.20]"
+
+
+def test_effects_are_listed_under_their_measure():
+    table = pd.DataFrame({"measure": "win_stay", "term": ["age", "noise:age"], "p": 0.01})
+    assert effects_text(table, "age") == "on win-stay (age, noise × age)"

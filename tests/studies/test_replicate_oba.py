@@ -9,7 +9,10 @@ from typer.testing import CliRunner
 
 import choicegym as cg
 from choicegym.cli import app
+from choicegym.studies.oba_traits import _simple_slopes
 from choicegym.studies.paper_cohorts import paper_cohort
+from choicegym.studies.replicate_report import PaperReport
+from choicegym.studies.replicate_traits import find_traits
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
 QUICK = {"models": "hybrid", "recovery": False}
@@ -43,7 +46,9 @@ def test_a_complete_cohort_gets_every_analysis(whole):
         *("confusion", "recovery_hybrid", "power", "convergence"),
     } <= set(whole.tables)
     assert len(whole.tables["accuracy_anova"]) == 7
-    assert whole.tables["published"]["here"].notna().all()
+    # Two models were compared, so the paper's count out of four has no counterpart.
+    beside = whole.tables["published"]
+    assert beside.loc[beside["here"].isna(), "figure"].tolist() == ["Models recovered, of 4"]
 
 
 def test_the_tests_agree_with_scipy_on_the_raw_trials(whole, cohort):
@@ -156,6 +161,41 @@ def test_doubtful_trait_columns_are_refused(cohort):
         cg.replicate("oba2021", trials.assign(anxiety=trials["trial"]))
     with pytest.raises(ValueError, match="must hold scores"):
         cg.replicate("oba2021", trials.assign(anxiety="high"))
+
+
+@pytest.mark.parametrize("code", [-99, 999])
+def test_a_code_for_a_missing_score_is_refused(cohort, code):
+    trials, people = cohort
+    people = people.assign(anxiety=people["anxiety"].mask(people.index == 2, code))
+    with pytest.raises(ValueError, match=f"anxiety is {code} for 'sim003'"):
+        cg.replicate("oba2021", trials, people)
+
+
+def test_99_among_scores_near_it_is_a_score():
+    trials = pd.DataFrame({"participant": list("abcdef"), "anxiety": [40, 55, 60, 75, 90, 99]})
+    assert find_traits(trials, ["anxiety"], None).scores["anxiety"].max() == 99
+
+
+@pytest.mark.parametrize(("sign", "verdict"), [(-1, "same"), (1, "opposite")])
+def test_the_papers_trait_finding_is_judged_by_its_direction(sign, verdict):
+    rng = np.random.default_rng(0)
+    traits = ["primary_psychopathy", "anxiety"]
+    table = pd.DataFrame(rng.normal(size=(40, 2)), columns=traits)
+    table["learning_rate_pos"] = sign * table[traits[0]] + rng.normal(0, 0.3, 40)
+    report = PaperReport("Traits")
+    _simple_slopes(report, table, traits)
+    assert f"significant in the {verdict} direction" in report.findings[0]
+    assert sign * report.values["slope low"] > 0.5
+
+
+def test_regressions_say_how_many_have_every_score(cohort):
+    trials, people = cohort
+    people = people.assign(anxiety=people["anxiety"].mask(people.index < 2))
+    result = cg.replicate("oba2021", trials, people, **QUICK)
+    notes = [getattr(part, "text", "") for s in result.report._sections for part in s.parts]
+    assert any("the 14 of 16 participants who have all 3 scores" in note for note in notes)
+    assert any("agreement with the paper is not a replication" in note for note in notes)
+    assert set(result.tables["simple_slopes"]["n"]) == {14}
 
 
 def test_a_failed_fit_is_counted_and_costs_only_its_own_analysis(monkeypatch):
