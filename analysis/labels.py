@@ -22,7 +22,21 @@ _PHRASES = {
 }
 _WORDS = {"ibic": "iBIC", "bonferroni": "Bonferroni", "holm": "Holm", "pareto": "Pareto"} | {
     word: word.upper()
-    for word in ("bf", "bic", "ci", "ess", "gg", "hdi", "looic", "rope", "sd", "se", "sem", "stai")
+    for word in (
+        "bf",
+        "bic",
+        "ci",
+        "ess",
+        "gg",
+        "hdi",
+        "looic",
+        "rmse",
+        "rope",
+        "sd",
+        "se",
+        "sem",
+        "stai",
+    )
 }
 _SYMBOL = re.compile(r"[a-z]|df\d?|elpd")
 

@@ -57,9 +57,9 @@ def reference():
         print(f"{model}: at most {distance.max():.1f}; {fit.problems or 'passes'}")
 
 
-def calibration(count=500):
+def calibration(count=600):
     """Simulation-based calibration (Talts et al. 2018), under priors that keep to human values."""
-    model, n, ranks, failed = cg.get_model("fu_rp"), 16, [], 0
+    model, n, ranks, everyone, failed = cg.get_model("fu_rp"), 16, [], [], 0
     # The default priors also draw nearly deterministic players, with whom NUTS diverges.
     centre, spread = np.array([-0.4, -0.4, 0.6]), np.array([0.7, 0.7, 0.35])
     chosen = {
@@ -92,6 +92,8 @@ def calibration(count=500):
         draws = np.concatenate([*draws, tree["individual"].values[:, :, 0]], axis=-1)
         truth = [*mu, *sigma, effect[0], slope_sigma, own[0, 0], slope[0], *own[0, 1:]]
         ranks.append((draws < truth).mean(axis=(0, 1)))
+        people = np.column_stack([own[:, 0], slope, own[:, 1:]])
+        everyone.append((tree["individual"].values < people).mean(axis=(0, 1)))
     names = [f"{kind} {name}" for kind in ("mu", "sigma") for name in model.parameter_names]
     names += ["effect", "slope sigma", *(f"one person's {c}" for c in tree["component"].values)]
     counts = [np.histogram(column, 10, (0, 1))[0] for column in np.transpose(ranks)]
@@ -99,6 +101,9 @@ def calibration(count=500):
     print(f"{count} simulated cohorts, {failed} not converged. p for uniform ranks:")
     print(p_values.round(3).to_string())
     print(f"Least p, times {len(names)} quantities: {min(1, p_values.min() * len(names)):.2f}")
+    print("Every participant's ranks, as shares of each tenth:")
+    shares = [np.histogram(r, 10, (0, 1))[0] / r.size for r in np.moveaxis(everyone, -1, 0)]
+    print(pd.DataFrame(shares, tree["component"].values).round(3).to_string())
 
 
 def design(n):

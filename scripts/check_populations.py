@@ -13,11 +13,12 @@ from collections.abc import Callable
 import pandas as pd
 
 import choicegym as cg
-from choicegym.studies import mccoy_models, oba_models, published
-from choicegym.studies.mccoy_published import direction_name
-from choicegym.studies.paper_cohorts import paper_cohort
-from choicegym.studies.replicate_designs import FACTORS
-from choicegym.studies.replicate_fitting import RATES
+from choicegym.studies import published
+from choicegym.studies.papers import mccoy_models, oba_models
+from choicegym.studies.papers.cohorts import paper_cohort
+from choicegym.studies.papers.designs import FACTORS
+from choicegym.studies.papers.fitting import RATES
+from choicegym.studies.papers.mccoy_published import direction_name
 from choicegym.support.progress import progress
 
 Figures = dict[str, float]

@@ -16,8 +16,8 @@ import pandas as pd
 
 import choicegym as cg
 from choicegym.agents.catalogue import PAPER_MODELS
-from choicegym.studies.power_result import binomial_interval
-from choicegym.studies.sweep import run_sweep, seed_for, tally
+from choicegym.studies.planning.power_result import binomial_interval
+from choicegym.studies.sweeps.sweep import run_sweep, seed_for, tally
 
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {"method": "laplace-em", "shift": {"inverse_temperature": 1}},

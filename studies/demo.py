@@ -10,10 +10,10 @@ from choicegym.analysis import plots
 from choicegym.analysis.labels import readable
 from choicegym.fitting.fit import fit
 from choicegym.fitting.result import Fit
-from choicegym.studies import fit_report
-from choicegym.studies.fit_ranking import ranking, verdict
 from choicegym.studies.populations import Normal
-from choicegym.studies.report import Report
+from choicegym.studies.reports import fits as fit_report
+from choicegym.studies.reports.fit_ranking import ranking, verdict
+from choicegym.studies.reports.page import Report
 from choicegym.studies.simulate import Cohort, simulate
 
 PARTICIPANTS = 30

@@ -62,8 +62,8 @@ def benchmark(
     overwrite: Overwrite = False,
 ) -> None:
     """Play agents on a task, and compare them with humans. Writes report.html."""
-    from choicegym.studies.benchmark import benchmark as run
-    from choicegym.studies.report import PAGE
+    from choicegym.studies.benchmarks.benchmark import benchmark as run
+    from choicegym.studies.reports.page import PAGE
 
     options.check_folder(out)
     refuse_existing([out / PAGE], overwrite=overwrite)

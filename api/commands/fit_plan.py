@@ -14,7 +14,7 @@ from choicegym.fitting.design import Design
 from choicegym.fitting.needs import check_fittable
 from choicegym.fitting.priors import resolve
 from choicegym.fitting.settings import Correlated, read_structure
-from choicegym.studies.fit_contrasts import Terms, level_pairs
+from choicegym.studies.reports.fit_contrasts import Terms, level_pairs
 from choicegym.trials.headers import find_column
 from choicegym.trials.index import index_trials
 

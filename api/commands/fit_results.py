@@ -15,11 +15,11 @@ from choicegym.commands.options import check_folder, echo_table
 from choicegym.envs.arguments import whole_number
 from choicegym.fitting.contrasts import Rope
 from choicegym.fitting.result import ConvergenceWarning, Fit
-from choicegym.studies import fit_contrasts
-from choicegym.studies.fit_contrasts import Contrasts, Terms
-from choicegym.studies.fit_ranking import ranking, verdict
-from choicegym.studies.report import PAGE, file_name
-from choicegym.studies.report_parts import SIMULATED, is_simulated, short_name
+from choicegym.studies.reports import fit_contrasts
+from choicegym.studies.reports.fit_contrasts import Contrasts, Terms
+from choicegym.studies.reports.fit_ranking import ranking, verdict
+from choicegym.studies.reports.page import PAGE, file_name
+from choicegym.studies.reports.parts import SIMULATED, is_simulated, short_name
 from choicegym.support.files import PathLike, refuse_existing
 from choicegym.support.threads import limited_threads
 from choicegym.trials.replay import replay
@@ -196,7 +196,7 @@ class Folder:
                 self._written.add(path)
 
     def write_report(self, results: Results, checks: Mapping[str, Any], *, pdf: bool) -> None:
-        from choicegym.studies.fit_report import build_report
+        from choicegym.studies.reports.fits import build_report
 
         contrasts = results.contrasts[results.best.name]
         with limited_threads(results.workers):

@@ -259,6 +259,6 @@ def check_folder(out: Path) -> None:
 
 def echo_table(table: "pd.DataFrame", title: str = "") -> None:
     """Print a table with a report's headers and rounding. Users' text stays text."""
-    from choicegym.studies.report_tables import as_columns, as_text
+    from choicegym.studies.reports.tables import as_columns, as_text
 
     typer.echo("\n".join(filter(None, [title and f"\n{title}", as_text(as_columns(table))])))

@@ -79,9 +79,9 @@ def power(
             "Give --model, --parameter and --out, as in: choicegym power reversal --model rw "
             "--parameter learning_rate --out power"
         )
-    from choicegym.studies.power import DEFAULT_PARTICIPANTS
-    from choicegym.studies.power import power as run
-    from choicegym.studies.power_report import TABLES
+    from choicegym.studies.planning.power import DEFAULT_PARTICIPANTS
+    from choicegym.studies.planning.power import power as run
+    from choicegym.studies.planning.power_report import TABLES
 
     settings: dict[str, Any] = sweeping.read_cohort(population, values, medians, sigmas)
     settings |= {"effect": effect, "size": sizes or None, "units": units, "condition": condition}

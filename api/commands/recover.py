@@ -58,8 +58,8 @@ def recover(
 
     With no --model, a task's paper gives the models. The same command resumes a stopped run.
     """
-    from choicegym.studies.recover import recover as run
-    from choicegym.studies.recover_report import TABLES
+    from choicegym.studies.planning.recover import recover as run
+    from choicegym.studies.planning.recover_report import TABLES
 
     settings: dict[str, Any] = sweeping.read_cohort(population, values, medians, sigmas)
     settings |= {"truth": truth, "method": method, "rivals": options.load_models(rival)}

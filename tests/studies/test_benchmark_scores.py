@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from choicegym.studies.benchmark_distance import distances, energy_distances
-from choicegym.studies.benchmark_scores import Norm
+from choicegym.studies.benchmarks.distance import distances, energy_distances
+from choicegym.studies.benchmarks.scores import Norm
 
 ALL = np.arange(6)[None]
 
@@ -40,7 +40,7 @@ def test_a_cohort_of_the_same_population_is_at_the_floor_and_clones_are_not(monk
     def cohort(n, sd=1.0):
         return pd.DataFrame(rng.normal(0, sd, (n, 3)), columns=columns)
 
-    monkeypatch.setattr("choicegym.studies.benchmark_distance.SPLITS", 10)
+    monkeypatch.setattr("choicegym.studies.benchmarks.distance.SPLITS", 10)
     tables = [
         distances(cohort(20), {"same": cohort(20), "clones": cohort(20, 0)}, rng, [])
         for _ in range(80)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import choicegym as cg
-from choicegym.studies import fit_report
-from choicegym.studies.fit_contrasts import differences
-from choicegym.studies.methods_text import methods_text
-from choicegym.studies.report import Report
+from choicegym.studies.reports import fits as fit_report
+from choicegym.studies.reports.fit_contrasts import differences
+from choicegym.studies.reports.methods_text import methods_text
+from choicegym.studies.reports.page import Report
 from choicegym.support.intervals import shortest_interval
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")

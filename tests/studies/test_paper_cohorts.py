@@ -4,7 +4,7 @@ import pytest
 
 import choicegym as cg
 from choicegym.studies import published
-from choicegym.studies.paper_cohorts import paper_cohort
+from choicegym.studies.papers.cohorts import paper_cohort
 
 
 def test_oba_population_meets_its_targets_on_another_seed():

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 import choicegym as cg
 from choicegym.agents.links import Link
 from choicegym.cli import app
-from choicegym.studies.power_designs import with_trials
-from choicegym.studies.power_effects import Effect, Spread
-from choicegym.studies.power_result import binomial_interval
-from choicegym.studies.sweep_settings import describe
+from choicegym.studies.planning.power_designs import with_trials
+from choicegym.studies.planning.power_effects import Effect, Spread
+from choicegym.studies.planning.power_result import binomial_interval
+from choicegym.studies.sweeps.settings import describe
 
 ONE_BLOCK = cg.ReversalTask(conditions="HVLN")
 SPREAD = Spread(Link("logit"), -0.4, 0.6)

@@ -5,9 +5,9 @@ from typer.testing import CliRunner
 
 import choicegym as cg
 from choicegym.cli import app
-from choicegym.studies.recover_cohorts import fit_cohorts
-from choicegym.studies.recover_result import Recovery, estimates_table
-from choicegym.studies.sweep import run_sweep
+from choicegym.studies.planning.recover_cohorts import fit_cohorts
+from choicegym.studies.planning.recover_result import Recovery, estimates_table
+from choicegym.studies.sweeps.sweep import run_sweep
 
 RATES = ["learning_rate_pos", "learning_rate_neg"]
 SHORT = cg.RiskTask(trials_per_block=100)

@@ -5,16 +5,16 @@ from scipy import stats
 from scipy.special import expit
 
 import choicegym as cg
-from choicegym.studies import mccoy_mixed
-from choicegym.studies.mccoy_behaviour import add_behaviour, effects_text
-from choicegym.studies.mccoy_models import _doubts
-from choicegym.studies.methods_text import methods_text
-from choicegym.studies.paper_cohorts import paper_cohort
-from choicegym.studies.replicate_data import add_data
-from choicegym.studies.replicate_report import PaperReport
-from choicegym.studies.replicate_rival import _conclusion
-from choicegym.studies.replicate_study import Paper, load_study
-from choicegym.studies.replicate_wording import interval_text
+from choicegym.studies.papers import mccoy_mixed
+from choicegym.studies.papers.cohorts import paper_cohort
+from choicegym.studies.papers.data import add_data
+from choicegym.studies.papers.mccoy_behaviour import add_behaviour, effects_text
+from choicegym.studies.papers.mccoy_models import _doubts
+from choicegym.studies.papers.report import PaperReport
+from choicegym.studies.papers.rival import _conclusion
+from choicegym.studies.papers.study import Paper, load_study
+from choicegym.studies.papers.wording import interval_text
+from choicegym.studies.reports.methods_text import methods_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
 QUICK = {"method": "em", "recovery": False}

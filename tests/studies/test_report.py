@@ -8,8 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from choicegym.analysis import plots
-from choicegym.studies.report import Report
-from choicegym.studies.report_tables import as_columns, display
+from choicegym.studies.reports.page import Report
+from choicegym.studies.reports.tables import as_columns, display
 
 MARKUP = '<script>"x"</script>'
 

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import choicegym as cg
-from choicegym.studies import sweep_local
-from choicegym.studies.sweep import run_sweep, seed_for
-from choicegym.studies.sweep_settings import describe, differences
+from choicegym.studies.sweeps import local as sweep_local
+from choicegym.studies.sweeps.settings import describe, differences
+from choicegym.studies.sweeps.sweep import run_sweep, seed_for
 
 KEYS = [(number,) for number in range(30)]
 
@@ -95,7 +95,7 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path):
     call = "cg.power('risk', 'rw', 'learning_rate', n=10, trials=40, replicates=15, workers=1"
     code = textwrap.dedent(f"""
         import time, choicegym as cg
-        from choicegym.studies.power import PowerJob
+        from choicegym.studies.planning.power import PowerJob
         run = PowerJob.__call__
         PowerJob.__call__ = lambda self, *key: time.sleep(99) if key[-1] == 9 else run(self, *key)
         {call}, checkpoint={str(path)!r})

@@ -1,0 +1,315 @@
+"""`cg.benchmark`: how well agents do on a task, how human they are, and where they differ."""
+
+import inspect
+import math
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+
+from choicegym.agents.agent import Agent
+from choicegym.agents.catalogue import PAPER_MODELS, get_model
+from choicegym.agents.model import Model
+from choicegym.agents.reference import REFERENCE_AGENTS
+from choicegym.agents.reference_base import ReferenceAgent
+from choicegym.analysis.grouping import DERIVED, By, names_in
+from choicegym.analysis.roles import Roles
+from choicegym.envs.arguments import whole_number
+from choicegym.envs.schedules import NONE
+from choicegym.envs.tasks import Task, as_task
+from choicegym.fitting.result import Fit
+from choicegym.studies.benchmarks import published as papers
+from choicegym.studies.benchmarks.distance import describe, distances, features
+from choicegym.studies.benchmarks.parameters import fit_and_check, fit_each, parameter_table
+from choicegym.studies.benchmarks.players import Arena, is_playable
+from choicegym.studies.benchmarks.result import Benchmark, leaderboard
+from choicegym.studies.benchmarks.scores import (
+    FEWEST_HUMANS,
+    HUMANS,
+    human_norms,
+    keys_of,
+    place_measures,
+    profile,
+)
+from choicegym.studies.reports.parts import is_simulated
+from choicegym.support.progress import progress
+from choicegym.trials.index import TrialIndex, index_trials
+from choicegym.trials.replay import Replay, replay
+
+EPISODES = 200
+# An agent is fitted on its first episodes, enough to reach both of these.
+FITTED_EPISODES, FITTED_TRIALS = 24, 10_000
+MOST_TRIALS = 5_000_000
+_CHANGING = (
+    gym.ObservationWrapper,
+    gym.ActionWrapper,
+    gym.vector.VectorObservationWrapper,
+    gym.vector.VectorActionWrapper,
+)
+
+
+def benchmark(
+    agents: Any = (),
+    task: Any = None,
+    *,
+    humans: pd.DataFrame | None = None,
+    references: bool = True,
+    episodes: int = EPISODES,
+    model: Model | str | None = "default",
+    by: By = None,
+    deterministic: bool = False,
+    payoffs: Any = None,
+    payoffs_by: By = None,
+    roles: Roles = None,
+    win_above: float | None = None,
+    seed: int = 0,
+) -> Benchmark:
+    """Play agents on the same episodes, and compare them with humans.
+
+    agents: one, a list, or a mapping from names. Each is one of our agents, models or fits, or a
+        name of one; a Stable-Baselines3 policy; an object or class with `act(observation)` and
+        `update(observation, action, reward)`; or a function from observation to action.
+    task: "risk", "reversal" or an environment. By default, that of `humans` or of our agents.
+    humans: a trial table, whose schedules the agents then play. By default, the published figures.
+    references: whether to add the reference agents.
+    episodes: for each agent; with `humans`, rounded up so that each is replayed equally often.
+    model: fitted to every player; by default the paper's winner. None fits nothing.
+    by: the conditions to measure in; by default `condition` or `domain`.
+    deterministic: a Stable-Baselines3 policy takes its likeliest action instead of sampling.
+    payoffs, payoffs_by: where outcomes that the humans did not see come from; see `replay`.
+    roles, win_above: as for `measures`.
+    """
+    own, notes = _named(agents), list[str]()
+    seed, count = whole_number("seed", seed, 0, 2**63), whole_number("episodes", episodes, 2)
+    if not own and not references:
+        raise ValueError("There is no agent to benchmark.")
+
+    def stream(purpose: str) -> np.random.Generator:
+        # Keyed by name, so that adding an agent changes no other's result.
+        return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
+
+    design, replayed = _design(task, own, humans), None
+    if humans is not None:
+        by_payoffs = names_in(payoffs_by) or None
+        replayed = replay(humans, task=design, payoffs=payoffs, by=by_payoffs, seed=seed)
+        design, people = replayed.task, len(replayed.participants)
+        count = people * math.ceil(count / people)
+    elif design is None:
+        raise ValueError("Name the task: 'risk', 'reversal' or an environment. Or give humans=.")
+    elif payoffs is not None or payoffs_by is not None:
+        raise ValueError("payoffs= is for replaying humans' trials, so it needs humans=.")
+    if count * design.n_trials > MOST_TRIALS:
+        raise ValueError(
+            f"{count:,} episodes of {design.n_trials:,} trials are over the limit of "
+            f"{MOST_TRIALS:,} trials an agent. Use fewer episodes, or a sample of the humans."
+        )
+    grouping, options = _grouping(by, design), {"roles": roles, "win_above": win_above}
+    if model == "default":
+        model = PAPER_MODELS.get(design.name, ["rw"])[-1]
+    fitted_model = None if model is None else get_model(model)
+    human_index = None if replayed is None else _with_forgone(replayed)
+    human_scores = None if human_index is None else profile(human_index, grouping, **options)
+
+    extra = {name: name for name in REFERENCE_AGENTS if references and name not in own}
+    players = {}
+    for name, agent in (own | extra).items():
+        try:
+            players[name] = _resolve(agent, design, humans, seed, notes)
+        except ValueError as error:
+            notes.append(f"{name} is left out. {error}")
+    if not players:
+        raise ValueError(" ".join(notes))
+    arena, trials = Arena(design, count, stream("schedules")), {}
+    with progress("Playing", len(players) * int(arena.schedules.lengths.sum())) as advance:
+        for name, player in players.items():
+            own_seed = int(stream(f"play {name}").integers(2**63))
+            try:
+                trials[name] = arena.play(player, own_seed, advance, greedy=deterministic)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from error
+    played = {name: index_trials(table) for name, table in trials.items()}
+    scores = {name: profile(index, grouping, **options) for name, index in played.items()}
+
+    study = papers.study_of(design)
+    norms, apart = {}, None
+    if human_scores is not None:
+        norms = human_norms(human_scores, stream("norms"))
+        apart = distances(human_scores, scores, stream("splits"), notes)
+        notes += _what_humans_lack(human_scores)
+    elif study is not None:
+        norms = papers.published_norms(study, stream("norms"))
+    else:
+        notes.append("The published figures are left out: this is not the paper's design.")
+    placed = place_measures(scores, norms, {name: stream(f"place {name}") for name in scores})
+
+    size = max(FITTED_EPISODES, math.ceil(FITTED_TRIALS / design.n_trials))
+    rows = int(arena.schedules.lengths[:size].sum())
+    samples = {} if humans is None else {HUMANS: humans}
+    samples |= {name: table.iloc[:rows] for name, table in trials.items()}
+    fits = {} if fitted_model is None else fit_each(samples, fitted_model, seed, notes)
+
+    human_means = {key: norm.mean for key, norm in norms.items()}
+    if human_index is not None and human_scores is not None:
+        human_means = dict(zip(keys_of(human_scores), human_scores.mean(), strict=True))
+        scores[HUMANS], trials[HUMANS] = human_scores, human_index.frame
+    return Benchmark(
+        summary=_summary(design, count, replayed, study),
+        leaderboard=leaderboard(placed, human_means, apart),
+        measures=placed,
+        parameters=parameter_table(fits, study),
+        distances=apart,
+        distance_measures=[] if apart is None else features(scores[HUMANS]),
+        findings=None if study is None else papers.findings(study, played),
+        scores=scores,
+        trials=trials,
+        fits=fits,
+        notes=list(dict.fromkeys(notes)),
+        seed=seed,
+        _roles=None if roles is None else dict(roles),
+    )
+
+
+def _named(agents: Any) -> dict[str, Any]:
+    if isinstance(agents, Mapping):
+        named = {str(name): _whole(agent) for name, agent in agents.items()}
+    else:
+        named = {}
+        for agent in map(_whole, agents if isinstance(agents, list | tuple) else [agents]):
+            base = _default_name(agent)
+            spare = (f"{base} {number}" for number in range(2, len(named) + 2))
+            named[next(name for name in (base, *spare) if name not in named)] = agent
+    if HUMANS in named:
+        raise ValueError(f"{HUMANS!r} names the humans' row. Give the agent another name.")
+    for name, agent in named.items():
+        if isinstance(agent, Task | gym.Env | gym.vector.VectorEnv) or (
+            isinstance(agent, str) and agent in PAPER_MODELS
+        ):
+            raise ValueError(
+                f"{name} is a task. The agents come first, as in benchmark(agent, 'reversal'). "
+                "For the reference agents alone, use benchmark(task='reversal')."
+            )
+        if isinstance(agent, str) and agent not in REFERENCE_AGENTS:
+            try:
+                get_model(agent)
+            except ValueError as error:
+                known = ", ".join(REFERENCE_AGENTS)
+                raise ValueError(f"{error} The reference agents are {known}.") from None
+        elif not (isinstance(agent, str) or is_playable(agent)):
+            raise ValueError(
+                f"{name} is not an agent: it is a {type(agent).__name__}, with no act or predict."
+            )
+    return named
+
+
+def _whole(agent: Any) -> Any:
+    """The agent behind `agent.act`, which alone would never learn and never be reset."""
+    return agent.__self__ if inspect.ismethod(agent) and agent.__name__ == "act" else agent
+
+
+def _default_name(agent: Any) -> str:
+    if isinstance(agent, str):
+        return agent
+    if isinstance(agent, Agent):
+        return agent.model.name
+    if isinstance(agent, Model | Fit | ReferenceAgent):
+        return agent.name
+    return str(getattr(agent, "__name__", type(agent).__name__)).strip("<>")
+
+
+def _design(task: Any, agents: Mapping[str, Any], humans: Any) -> Task | None:
+    if humans is not None and not isinstance(humans, pd.DataFrame):
+        raise ValueError("humans must be a trial table. Read files with read_trials.")
+    theirs = None if humans is None else humans.attrs.get("task")
+    if task is None:
+        ours = (
+            agent.task for agent in agents.values() if isinstance(agent, Agent | ReferenceAgent)
+        )
+        task = theirs or next(filter(None, ours), None)
+    _refuse_wrappers(task)
+    design = None if task is None else as_task(task)
+    if design and {design.name, str(theirs)} == {"risk", "reversal"}:
+        raise ValueError(f"The humans played the {theirs} task, not the {design.name} task.")
+    return design
+
+
+def _refuse_wrappers(env: Any) -> None:
+    """Refuse those that change what an agent sees or what its actions mean."""
+    if isinstance(env, gym.vector.SyncVectorEnv):
+        _refuse_wrappers(env.envs[0])
+    elif isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        if isinstance(env, _CHANGING) or env.observation_space != env.env.observation_space:
+            raise ValueError(
+                f"The benchmark plays the bare task, without {type(env).__name__}. Pass the "
+                "task alone, and as the agent a function that applies the wrapper's change."
+            )
+        _refuse_wrappers(env.env)
+
+
+def _resolve(agent: Any, task: Task, humans: Any, seed: int, notes: list[str]) -> Any:
+    """The agent as it plays this task. Raises ValueError if it cannot."""
+    if isinstance(agent, str):
+        if agent in REFERENCE_AGENTS:
+            return REFERENCE_AGENTS[agent](task)
+        agent = get_model(agent)
+    if isinstance(agent, ReferenceAgent):
+        return agent.for_task(task)
+    if type(agent) is Agent:
+        return Agent(agent.model, task, agent.parameters)
+    if isinstance(agent, Model | Fit):
+        (agent if isinstance(agent, Model) else agent.model).check_options(task.n_stimuli)
+    if isinstance(agent, Model) and humans is not None:
+        return fit_and_check(HUMANS, humans, agent, seed, notes)
+    return agent
+
+
+def _grouping(by: By, task: Task) -> list[str]:
+    if by is None:
+        varied = (
+            name for name in ("condition", "domain") if len(set(task.blocks.get(name, ()))) > 1
+        )
+        return list(varied)[:1]
+    if unknown := [name for name in names_in(by) if name not in (*task.blocks, *DERIVED)]:
+        raise ValueError(
+            f"Cannot measure by {unknown[0]!r}: an agent's trials have no such condition. Choose "
+            f"from {', '.join([*task.blocks, *DERIVED])}."
+        )
+    return names_in(by)
+
+
+def _with_forgone(replayed: Replay) -> TrialIndex:
+    """The humans' trials, with what the other option paid where the task makes that certain."""
+    index, runs = replayed.index, replayed.schedules
+    if "complementary" not in replayed.counts:
+        return index
+    flat, forgone = runs[runs.block != NONE], np.empty(len(index.rows))
+    forgone[index.rows] = np.where(index.choice == flat.left, flat.right_outcome, flat.left_outcome)
+    return index_trials(index.frame.assign(forgone=forgone))
+
+
+def _what_humans_lack(humans: pd.DataFrame) -> list[str]:
+    needs = {
+        "accuracy": "a 'best' column, or roles=",
+        "regret": "'best' and 'forgone' columns, or roles=",
+        "win_stay": "outcomes that tell wins from losses, or win_above=",
+    }
+    present = humans.columns.get_level_values("measure")
+    notes = [f"The humans have no {n}: it needs {v}." for n, v in needs.items() if n not in present]
+    if few := keys_of(humans.loc[:, humans.count() < FEWEST_HUMANS]):
+        notes.append(
+            f"Under {FEWEST_HUMANS} humans have {describe(few)}, so no agent is placed there."
+        )
+    return notes
+
+
+def _summary(task: Task, count: int, replayed: Replay | None, study: Any) -> str:
+    if replayed is not None:
+        who = "simulated participants" if is_simulated(replayed.index.frame) else "people"
+        return (
+            f"Each agent played {count:,} episodes on the schedules of the humans, who are "
+            f"{len(replayed.participants):,} {who}. {replayed.describe()}"
+        )
+    source = f" The humans are the published figures of {study}." if study else ""
+    return f"Each agent played the same {count:,} episodes of the {task.name} task.{source}"

@@ -1,0 +1,89 @@
+"""One model fitted to each agent and to the humans."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from choicegym.agents.model import Model
+from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.fit import fit
+from choicegym.fitting.result import ConvergenceWarning, Fit
+from choicegym.studies import published
+from choicegym.studies.benchmarks.scores import HUMANS, grouped
+from choicegym.support.progress import progress
+
+# Under this mean probability of the choices made, a model has said little about them.
+NEAR_CHANCE = 0.52
+
+
+def fit_each(
+    samples: Mapping[str, pd.DataFrame], model: Model, seed: int, notes: list[str]
+) -> dict[str, Fit]:
+    fits = {}
+    with progress(f"Fitting {model.name}", len(samples)) as advance:
+        for name, trials in samples.items():
+            try:
+                fits[name] = fit_and_check(name, trials, model, seed, notes)
+            except ValueError as error:
+                notes.append(f"{model.name} was not fitted to {name}. {error}")
+            advance(1)
+    return fits
+
+
+def fit_and_check(
+    name: str, trials: pd.DataFrame, model: Model, seed: int, notes: list[str]
+) -> Fit:
+    """The fit, split by domain as in the risk paper, with a note for each reason to doubt it."""
+    split = model.parameters and "domain" in trials and trials["domain"].nunique() > 1
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        result = fit(trials, model, by="domain" if split else None, seed=seed)
+    if not result.converged:
+        notes.append(f"{model.name} did not converge for {name}. {' '.join(result.problems)}")
+    if choice_probability(result) < NEAR_CHANCE:
+        notes.append(
+            f"{model.name} predicts the choices of {name} little better than chance, so its "
+            "parameters there mean little."
+        )
+    return result
+
+
+def choice_probability(result: Fit) -> float:
+    """The geometric mean of the probability that the fit gives to the choices made."""
+    totals = result.participants[["log_likelihood", "choices"]].sum()
+    return float(np.exp(totals["log_likelihood"] / totals["choices"]))
+
+
+def parameter_table(fits: Mapping[str, Fit], study: published.Study | None) -> pd.DataFrame | None:
+    """Each population's medians, and the percentile of each in the humans' population."""
+    tables = {name: _population(one) for name, one in fits.items() if len(one.population)}
+    if not tables:
+        return None
+    humans, rows = tables.get(HUMANS), {}
+    for name, population in tables.items():
+        table = population[["median", "median_low", "median_high"]]
+        table = table.set_axis(["median", "low", "high"], axis="columns")
+        table = table.assign(human=np.nan, percentile=np.nan)
+        if humans is not None and name != HUMANS:
+            table["human"] = humans["median"]
+            table["percentile"] = 100 * ndtr((population["mu"] - humans["mu"]) / humans["sigma"])
+        elif study == published.OBA and fits[name].record.model == "hybrid":
+            for level, figure in published.INVERSE_TEMPERATURE.items():
+                key = table.index == (figure.name, level)
+                table.loc[key, "human"] = figure.mean
+                table.loc[key, "percentile"] = 100 * ndtr(
+                    (table["median"] - figure.mean) / figure.sd
+                )
+        rows[name] = table.assign(
+            choice_probability=choice_probability(fits[name]), converged=fits[name].converged
+        )
+    return grouped(pd.concat(rows, names=["agent"]))
+
+
+def _population(result: Fit) -> pd.DataFrame:
+    table = result.population
+    if table.index.nlevels == 1:
+        table = table.assign(level=ALL_LEVELS).set_index("level", append=True)
+    return table.rename_axis(["parameter", "level"])

@@ -1,0 +1,84 @@
+"""The papers' summaries, standing in for human trials."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.analysis.measures import measures
+from choicegym.envs.tasks import ReversalTask, RiskTask, Task
+from choicegym.fitting.design import ALL_LEVELS
+from choicegym.studies import published
+from choicegym.studies.benchmarks.scores import Key, Norm, grouped, mean_interval
+from choicegym.trials.index import TrialIndex
+
+_EFFECTS = {1: "raises", -1: "lowers"}
+
+
+def study_of(task: Task) -> published.Study | None:
+    """The study whose participants met this design. Another design has no published humans."""
+    same: tuple[str, ...]
+    paper: Task
+    if isinstance(task, RiskTask):
+        paper, study, same = RiskTask(), published.OBA, ("pair_counts", "payoffs")
+    elif isinstance(task, ReversalTask):
+        paper, study = ReversalTask(), published.MCCOY_1
+        same = ("trials_per_block", "runs", "win_probability")
+    else:
+        return None
+
+    def design(one: Task) -> str:
+        return repr([one.n_trials, one.blocks, *(getattr(one, name) for name in same)])
+
+    return study if design(task) == design(paper) else None
+
+
+def published_norms(study: published.Study, rng: np.random.Generator) -> dict[Key, Norm]:
+    assert study.n is not None
+    if study.task == "reversal":
+        figures = {("accuracy", ALL_LEVELS): (published.ACCURACY.mean, published.ACCURACY.sd)}
+    else:
+        risky = published.RISKY_CHOICE
+        figures = {("risky_choice", level): (one.mean, one.sd) for level, one in risky.items()}
+        # The paired t test gives the SD of the differences.
+        shift = risky["loss"].mean - risky["gain"].mean
+        spread = shift * study.n**0.5 / published.REFLECTION_TEST.t
+        figures["reflection_effect", ALL_LEVELS] = shift, spread
+    return {key: Norm.from_summary(*figure, study.n, rng) for key, figure in figures.items()}
+
+
+def findings(study: published.Study, played: Mapping[str, TrialIndex]) -> pd.DataFrame:
+    """Whether each agent shows what the paper found, judged by the interval of its mean."""
+    check = _directions if study.task == "reversal" else _risk_findings
+    rows = [{"agent": name} | row for name, index in played.items() for row in check(index)]
+    return grouped(pd.DataFrame(rows).set_index(["agent", "finding"]))
+
+
+def _row(finding: str, values: pd.Series, sign: int, reference: float = 0) -> dict[str, Any]:
+    row = mean_interval(values)
+    shown = int(row["low"] > reference) - int(row["high"] < reference)
+    return {"finding": finding, **row, "shown": bool(values.count() > 1 and shown == sign)}
+
+
+def _directions(index: TrialIndex) -> Iterator[dict[str, Any]]:
+    cells = measures(index, ["volatility", "noise"]).reset_index()
+    # An effect that the paper did not find is not thereby absent, so it tests nothing.
+    for direction in (one for one in published.DIRECTIONS if one.sign):
+        kept, where = cells, ""
+        for column, level in direction.where.items():
+            kept, where = kept[kept[column] == level], f"{where} under {level} {column}"
+        means = kept.groupby([direction.factor, "participant"])[direction.measure].mean()
+        claim = f"{direction.factor.capitalize()} {_EFFECTS[direction.sign]} {direction.measure}"
+        yield _row(claim.replace("_", "-") + where, means["high"] - means["low"], direction.sign)
+
+
+def _risk_findings(index: TrialIndex) -> Iterator[dict[str, Any]]:
+    shift = measures(index, only="reflection_effect").iloc[:, 0]
+    yield _row("More risky choices in losses than in gains", shift, 1)
+    bound = published.BETTER_OPTION_RATE
+    rates = measures(index, bound.by, only=bound.measure).pivot_table(
+        bound.measure, "participant", list(bound.by)
+    )
+    claim = f"The lowest accuracy of any trial type and domain is above {bound.bound}"
+    yield _row(claim, rates.iloc[:, int(rates.mean().argmin())], 1, bound.bound)

@@ -1,0 +1,1 @@
+"""Recovery and power."""

@@ -1,0 +1,82 @@
+"""One step of a recovery: simulate a cohort from one model, and fit one model to it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.agents.model import Model
+from choicegym.fitting.block_values import block_values
+from choicegym.fitting.comparison import CRITERIA
+from choicegym.fitting.fit import fit
+from choicegym.fitting.formula import level_text
+from choicegym.fitting.result import Fit
+from choicegym.studies.simulate import Cohort
+from choicegym.studies.sweeps.sweep import seed_for
+from choicegym.trials.labels import natural_order, relabel
+
+VALUES = ("true", "estimate", "low", "high")
+
+
+@dataclass(frozen=True)
+class RecoveryJob:
+    cohorts: dict[str, Callable[[int], Cohort]]
+    models: dict[str, Model]
+    options: dict[str, dict[str, Any]]
+    """By model, the arguments of `fit`."""
+    seed: int
+
+    def __call__(self, replicate: int, generating: str, fitted: str) -> dict[str, Any]:
+        # Every model meets the same cohort. Simulating it again is cheaper than sending it.
+        cohort = self.cohorts[generating](seed_for(self.seed, replicate, generating))
+        seed = seed_for(self.seed, replicate, generating, fitted)
+        found = fit(cohort.trials, self.models[fitted], **self.options[fitted], seed=seed)
+        result: dict[str, Any] = {"problems": found.problems}
+        if len(self.models) > 1:
+            result["score"] = getattr(found, CRITERIA[found.method])
+        if generating == fitted:
+            result["cells"] = list(_cells(cohort, found))
+        return result
+
+
+def _cells(cohort: Cohort, found: Fit) -> Iterator[dict[str, Any]]:
+    """True and estimated values of each parameter, in each condition where either differs."""
+    index, model = found.design.index, found.model
+    true = block_values(model, cohort.parameters, list(cohort.trials.columns), index.by_block)
+    shape = found.individuals.shape
+    estimated = [
+        found.individual_intervals[name].to_numpy().reshape(shape)[found.rows.of_block]
+        for name in VALUES[1:]
+    ]
+    names = [*found.individuals.index.names[1:], *cohort.parameters.index.names[1:]]
+    conditions = index.by_block(dict.fromkeys(map(str, names)))
+    labels = {str(name): relabel(texts, level_text) for name, texts in conditions.items()}
+    codes = {name: pd.factorize(texts)[0] for name, texts in labels.items()}
+    owner = index.block_participant
+
+    def firsts(*columns: Any) -> Any:
+        return np.unique(np.column_stack([owner, *columns]), axis=0, return_index=True)[1]
+
+    for place, parameter in enumerate(model.parameter_names):
+        if parameter in found.record.structure["fixed"]:
+            continue
+        values = [array[:, place] for array in (true, *estimated)]
+        kept = dict(codes)
+        for name in reversed(codes):
+            others = [code for other, code in kept.items() if other != name]
+            if len(firsts(*others)) == len(firsts(*others, *values[:2])):
+                del kept[name]
+        rows = firsts(*kept.values())
+        places: dict[tuple[str, ...], list[int]] = {}
+        texts = [labels[name].to_numpy() for name in kept]
+        for row in rows:
+            places.setdefault(tuple(column[row] for column in texts), []).append(row)
+        orders = [natural_order(set(column)) for column in texts]
+        for level in sorted(places, key=lambda at: list(map(tuple.index, orders, at))):
+            yield {
+                "parameter": parameter,
+                "level": dict(zip(kept, level, strict=True)),
+                "participant": owner[places[level]] + 1,
+            } | {name: column[places[level]] for name, column in zip(VALUES, values, strict=True)}

@@ -1,0 +1,1 @@
+"""Reports, and the sections and figures that they are built from."""

@@ -1,0 +1,140 @@
+"""The report's section on posterior predictive checks."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.analysis import plots
+from choicegym.analysis.curves import choice_curve
+from choicegym.analysis.grouping import By, names_in
+from choicegym.analysis.labels import readable
+from choicegym.fitting.hyperparameters import INTERVAL
+from choicegym.fitting.result import Fit
+from choicegym.studies.predictive import FREE, PredictiveCheck, predictive_check
+from choicegym.studies.reports.data import course_of
+from choicegym.studies.reports.fit_figures import plot_checks
+from choicegym.studies.reports.methods_text import in_words
+from choicegym.studies.reports.page import Report
+from choicegym.studies.reports.parts import begin, condition_columns, or_say_why, short_name
+from choicegym.trials.schema import TrialTableError
+
+# Beyond this, a panel for each pair of options is too many.
+_MOST_OPTIONS = 6
+# Two-sided, the chance below which a miss is more than the interval's own share of misses.
+_CLEAR_MISS = 0.01
+
+
+def add_predictive_checks(
+    report: Report,
+    fit: Fit,
+    by: By = None,
+    *,
+    prefix: str = "",
+    title: str | None = "Predictive checks",
+    **options: Any,
+) -> PredictiveCheck | None:
+    """Checks of the measures, by default by the task's conditions, and predicted curves.
+
+    `options` go to `predictive_check`. Where the unchosen outcomes are unknown, the check is one
+    step ahead alone, and the report says how to supply them.
+    """
+    prefix, check = begin(report, title, prefix), None
+    by = condition_columns(fit.trials) if by is None else names_in(by)
+    with or_say_why(report, "the predictive checks"):
+        try:
+            check = predictive_check(fit, by, **options)
+        except TrialTableError as error:
+            report.note(
+                f"Left out: the free-running check, which is the stricter one. {error} On the "
+                "command line, use --payoffs observed, --payoffs OPTION=AMOUNT, or --task (for "
+                "risk, with a --role for each option)."
+            )
+            options["free_running"] = False
+            check = predictive_check(fit, by, **options)
+    if check is None:
+        return None
+    name = short_name(fit)
+    free = "Free-running, it learned from its own choices. " * (FREE in check.kinds)
+    drawn = "their estimates" if fit.method in ("mle", "map") else "draws from their posteriors"
+    report.paragraph(
+        f"The fit {name} played the participants' own trials {check.replicates:,} times, with "
+        f"{drawn}. {free}One step ahead, it learned from the participant's. {check.source}"
+    )
+    report.paragraph(_verdict(check))
+    with or_say_why(report, "the figure of the checks"):
+        report.figure(
+            f"{prefix}predictive_checks",
+            plot_checks(check),
+            f"Observed means over participants, beside the predictions of {name} and their "
+            f"{INTERVAL:.0%} intervals.",
+        )
+    with or_say_why(report, "the predicted curves"):
+        _add_curves(report, check, by, prefix)
+    report.attach(f"{prefix}predictive_checks", check.table)
+    if len(misses := check.misses):
+        report.table(
+            f"{prefix}predictive_misses",
+            misses.drop(columns="outside").assign(measure=misses["measure"].map(readable)),
+            f"The {len(misses)} of {len(check.table)} checks whose data lie outside the interval. "
+            "p is the share of simulated data sets above the observed value.",
+            max_rows=12,
+        )
+    return check
+
+
+def _verdict(check: PredictiveCheck) -> str:
+    table = check.table[check.table["kind"] == check.kinds[0]]
+    text = (
+        f"{check.kinds[0].capitalize()}, {table['outside'].sum()} of {len(table)} observed means "
+        f"lie outside the predicted {INTERVAL:.0%} interval; a right model leaves about "
+        f"{1 - INTERVAL:.0%} or fewer outside."
+    )
+    clear = table[2 * np.minimum(table["p"], 1 - table["p"]) < _CLEAR_MISS]
+    for word, rows in (("under", clear[clear["p"] < 0.5]), ("over", clear[clear["p"] > 0.5])):
+        claims = [
+            readable(name).lower()
+            + f" ({'; '.join(levels)})" * (len(levels) < int((table["measure"] == name).sum()))
+            for name, levels in rows.groupby("measure", sort=False)["level"]
+        ]
+        text += f" The model clearly {word}predicts {in_words(claims)}." * bool(claims)
+    return text
+
+
+def _add_curves(report: Report, check: PredictiveCheck, by: list[str], prefix: str) -> None:
+    fit, measures = check.fit, set(check.table["measure"])
+    index, name = fit.design.index, short_name(fit)
+    layout: dict[str, Any] = {}
+    if "accuracy" in measures and fit.choices.slots > 2 and len(index.options) <= _MOST_OPTIONS:
+        curves = [
+            check.curve([*by, "trial_type"], measure=measure, along="presentation")
+            for measure in ("accuracy", "risky_choice")
+            if measure in measures
+        ]
+        curve, what = _well_attended(pd.concat(curves, ignore_index=True)), "Choices by trial type"
+        layout = {"panel": "trial_type", "group": by, "x": "presentation"}
+    elif "accuracy" in measures and _shares_reversals(fit, by):
+        curve, what = check.curve(by, measure="choice_rate"), "Choices on each trial"
+    else:
+        along, steps = course_of(index)
+        measure = "accuracy" if "accuracy" in measures else "choice_rate"
+        curve = _well_attended(check.curve(by, measure=measure, along=along))
+        what = f"{readable(measure)} {steps}"
+    report.figure(
+        f"{prefix}predicted_curves",
+        plots.curves(curve, **layout),
+        f"{what}: observed, and predicted by {name} ({check.kinds[0]}) with a band for the "
+        f"{INTERVAL:.0%} interval.",
+    )
+    report.attach(f"{prefix}predicted_curves", curve)
+
+
+def _shares_reversals(fit: Fit, by: list[str]) -> bool:
+    """Whether the better of two options changes, and at the same trials for everyone."""
+    index = fit.design.index
+    return len(index.options) == 2 and set(choice_curve(index, by)["best"].dropna()) == {0, 1}
+
+
+def _well_attended(curve: pd.DataFrame) -> pd.DataFrame:
+    """Without the steps that few participants reached, whose noise would set the scale."""
+    return curve[curve["participants"] >= 0.25 * int(curve["participants"].max())]

@@ -1,0 +1,147 @@
+"""Figures straight from fits. Each returns a matplotlib `Figure`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.analysis import plots
+from choicegym.analysis.grouping import By
+from choicegym.analysis.plots.tables import row_labels
+from choicegym.fitting.comparison import CRITERIA, compare
+from choicegym.fitting.contrasts import Rope, contrast, difference_draws
+from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.formula import column_of, level_text, parse
+from choicegym.fitting.hyperparameters import INTERVAL, named_draws
+from choicegym.fitting.result import Fit
+from choicegym.studies.predictive import PredictiveCheck, predictive_check
+from choicegym.studies.reports.fit_contrasts import factors, formula_effects
+from choicegym.support.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_TRACES = 12
+NOT_CONVERGED = "not converged"
+
+
+def plot_posteriors(fit: Fit | Mapping[str, Fit]) -> "Figure":
+    """Each parameter's population median, in each condition or group that it varies by.
+
+    A mapping of fits, such as one for each group, puts them side by side.
+    """
+    parts = []
+    for name, one in (fit if isinstance(fit, Mapping) else {"": fit}).items():
+        _require_free(one)
+        if one.population["sigma"].isna().any():
+            raise ValueError(f"{one.name} has a population of one participant.")
+        found: dict[str, pd.DataFrame] = {}
+        for parameter in (parameter.name for parameter in one.design.free):
+            cells = conditions_of(one, parameter)
+            for label, cell in zip(row_labels(pd.DataFrame(cells)), cells, strict=True):
+                if repr(cell) not in found:
+                    found[repr(cell)] = one.draws(**cell)
+                level = ", ".join(filter(None, (str(name), label)))
+                draws = found[repr(cell)][parameter]
+                parts.append(pd.DataFrame({"parameter": parameter, "level": level, "value": draws}))
+    return plots.posteriors(pd.concat(parts, ignore_index=True), INTERVAL)
+
+
+def conditions_of(fit: Fit, parameter: str) -> list[dict[str, Any]]:
+    """The combinations of factors, in `by` or the formula, that a parameter varies by."""
+    design = fit.design
+    formula = design.structure.formula.get(parameter)
+    terms = parse(formula) if formula else []
+    variables = dict.fromkeys(column_of(variable) for term in terms for variable in term)
+    levels = {name: design.levels[name] for name in design.structure.by.get(parameter, [])}
+    levels |= {name: design.variables[name].levels for name in variables}
+    columns = [name for name in levels if levels[name]]
+    if not columns:
+        return [{}]
+    cells = design.blocks[columns].map(level_text).drop_duplicates()
+    cells = cells.sort_values(columns, key=lambda at: at.map(list(levels[str(at.name)]).index))
+    return [dict(zip(columns, row, strict=True)) for row in cells.itertuples(index=False)]
+
+
+def plot_individuals(fit: Fit) -> "Figure":
+    """Each participant's estimates, with their mean and its standard error."""
+    _require_free(fit)
+    table = fit.individuals[[parameter.name for parameter in fit.design.free]]
+    # Each value of a covariate would otherwise be a condition of its own.
+    return plots.conditions(
+        table, x=[name for name in factors(fit.design) if name in table.index.names]
+    )
+
+
+def plot_effects(fit: Fit) -> "Figure":
+    """The terms of a fit's formula with their 89% intervals, filled where those exclude 0."""
+    effects = formula_effects(fit)
+    if effects.empty:
+        raise ValueError(f"{fit.name} has no effects to plot. Fit it with formula=.")
+    levels = row_labels(effects[fit.design.split_columns])
+    terms = [
+        term if set(level.split(", ")) <= {"", ALL_LEVELS} else f"{term} ({level})"
+        for term, level in zip(effects["term"], levels, strict=True)
+    ]
+    return plots.intervals(effects.assign(term=terms), "Effect on the link scale")
+
+
+def plot_contrast(
+    first: Fit | pd.DataFrame,
+    second: Fit | pd.DataFrame | None = None,
+    *,
+    rope: Rope = None,
+    label: str = "Difference",
+) -> "Figure":
+    """`contrast(first, second)` for each parameter that differs: its density, HDI and ROPE."""
+    draws, table = difference_draws(first, second), contrast(first, second, rope=rope)
+    table = table[(draws != 0).any()]
+    if table.empty:
+        raise ValueError("No parameter differs between the two sides of the contrast.")
+    ropes = table[["rope_low", "rope_high"]].to_numpy()
+    samples = {str(name): draws[name].to_numpy() for name in table.index}
+    return plots.contrast(samples, table["low"], table["high"], ropes, label)
+
+
+def plot_traces(fit: Fit, names: Sequence[str] | None = None) -> "Figure":
+    """The chains of some rows of `fit.diagnostics`: by default all, or the 12 of highest R-hat."""
+    if fit.diagnostics.empty:
+        raise ValueError(f"{fit.name} has no chains to plot. They come from method='mcmc'.")
+    draws: dict[str, Floats] = {}
+    for part in fit.parts:
+        effects = [fit.design.effects[number] for number in part.effect_numbers]
+        assert part.estimate.population_draws
+        entries = fit.design.free_entries(effects)
+        draws |= named_draws(effects, entries, part.estimate.population_draws)
+    if names is None:
+        worst = fit.diagnostics["r_hat"].fillna(np.inf).nlargest(MOST_TRACES).index
+        names = [name for name in draws if name in worst]
+    names = [names] if isinstance(names, str) else list(names)
+    if unknown := [name for name in names if name not in draws]:
+        raise ValueError(f"There is no trace of {unknown[0]!r}. See fit.diagnostics for the names.")
+    return plots.traces(np.stack([draws[name] for name in names], axis=-1), names)
+
+
+def plot_comparison(fits: Iterable[Fit] | Mapping[str, Fit] | pd.DataFrame) -> "Figure":
+    """Fits, or their `compare` table: how far each is behind the best."""
+    table = fits if isinstance(fits, pd.DataFrame) else compare(fits)
+    criterion = next((name for name in CRITERIA.values() if name in table), "criterion")
+    if "converged" in table:
+        failed = table.index[~table["converged"]]
+        table = table.rename(index={name: f"{name} ({NOT_CONVERGED})" for name in failed})
+    return plots.comparison(table, criterion)
+
+
+def plot_checks(check: PredictiveCheck | Fit, by: By = None, **options: Any) -> "Figure":
+    """A predictive check. Given a fit, it first runs `predictive_check(fit, by, **options)`."""
+    if isinstance(check, Fit):
+        check = predictive_check(check, by, **options)
+    elif by is not None or options:
+        raise ValueError("This check has been run already. Give its options to predictive_check.")
+    return plots.predictive_checks(check.table)
+
+
+def _require_free(fit: Fit) -> None:
+    if not fit.design.free:
+        raise ValueError(f"{fit.name} has no free parameters to plot.")

@@ -1,0 +1,93 @@
+"""Replicates on this machine: in this process while that is quicker, then in one process a core."""
+
+import os
+import signal
+import statistics
+import threading
+import time
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+
+from choicegym.fitting.result import VERSION
+from choicegym.studies.sweeps.replicate import Job, Key, pack, run_replicate, unpack
+from choicegym.support.threads import thread_count
+
+# Roughly what it takes a worker to start, import and load its kernels.
+START_SECONDS = 2.5
+# A first replicate may include compiling, so it is a guide only if it took longer than this.
+COMPILING_SECONDS = 12.0
+MOST_FRUITLESS_POOLS = 3
+ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
+}
+
+_job: Job
+
+
+def run_locally(job: Job, keys: Sequence[Key], workers: int | None) -> Generator[str, None, None]:
+    from joblib import cpu_count
+
+    # joblib knows the limits that containers and SLURM set.
+    cores = workers or min(cpu_count(), thread_count())
+    seconds: list[float] = []
+    for place, key in enumerate(keys):
+        left = len(keys) - place
+        if _pool_pays(seconds, left, cores):
+            yield from _in_pools(pack(job), keys[place:], min(cores, left))
+            return
+        started = time.perf_counter()
+        line = run_replicate(job, key, threads=cores)
+        seconds.append(time.perf_counter() - started)
+        yield line
+
+
+def _pool_pays(seconds: list[float], left: int, cores: int) -> bool:
+    if min(cores, left) < 2 or not seconds:
+        return False
+    each = statistics.median_low(seconds[1:][-15:] or [max(0, seconds[0] - COMPILING_SECONDS)])
+    return each * left * (1 - 1 / min(cores, left)) >= START_SECONDS
+
+
+def _in_pools(packed: bytes, keys: Sequence[Key], workers: int) -> Iterator[str]:
+    """Run every key. If a worker dies, a new pool takes those that are left."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    left, fruitless = dict.fromkeys(keys), 0
+    while left:
+        pool = ProcessPoolExecutor(
+            workers, initializer=_start_worker, initargs=(packed, os.getpid()), env=ONE_THREAD
+        )
+        try:
+            futures = {pool.submit(_run, key): key for key in left}
+            for future in as_completed(futures):
+                yield future.result()
+                del left[futures.pop(future)]
+                fruitless = 0
+        except BrokenExecutor as error:
+            fruitless += 1
+            if fruitless == MOST_FRUITLESS_POOLS:
+                raise OSError(
+                    f"Worker processes keep dying, with {len(left):,} replicates left. If memory "
+                    f"is short, use fewer workers. {error}"
+                ) from error
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _start_worker(packed: bytes, parent: int) -> None:
+    global _job
+    # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    _job = unpack(packed, VERSION)
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _run(key: Key) -> str:
+    return run_replicate(_job, key)

@@ -1,0 +1,45 @@
+"""What the reports of sweeps share."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from choicegym.studies.reports.page import Report
+from choicegym.studies.reports.parts import SIMULATED
+from choicegym.studies.sweeps.sweep import OK, tally
+from choicegym.support.files import PathLike, refuse_existing
+from choicegym.trials.writing import write_table
+
+
+def add_table(
+    report: Report, name: str, table: pd.DataFrame, caption: str, hidden: Sequence[str] = ()
+) -> None:
+    """A table whose file says that it is simulated, even in a report on real data."""
+    labelled = table.assign(**{SIMULATED: True})
+    report.table(name, labelled, caption, max_rows=80, hidden=[*hidden, SIMULATED])
+
+
+def add_problems(report: Report, fits: pd.DataFrame, prefix: str, consequence: str) -> None:
+    problems = fits[fits["status"] != OK]
+    if problems.empty:
+        report.paragraph(tally(fits))
+        return
+    report.warning(f"{tally(fits)} {consequence}")
+    add_table(report, f"{prefix}problems", problems, "Simulated fits that had a problem.")
+
+
+def write_folder(
+    report: Report, tables: Mapping[str, pd.DataFrame | None], folder: PathLike, overwrite: bool
+) -> Path:
+    """Write the report, and each table beside it as NAME.csv. Return the page's path."""
+    paths = {Path(folder, f"{name}.csv"): table for name, table in tables.items()}
+    refuse_existing(paths, overwrite=overwrite)
+    page = report.write(folder, overwrite=overwrite)
+    for path, table in paths.items():
+        if table is None:
+            # An earlier study's table would pass for this one's.
+            path.unlink(missing_ok=True)
+        else:
+            write_table(table.assign(**{SIMULATED: True}), path, overwrite=overwrite)
+    return page
