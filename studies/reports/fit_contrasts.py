@@ -1,6 +1,7 @@
 """Named contrasts of a fit, as reports and the command line list them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -86,13 +87,9 @@ def contrast_table(contrasts: Contrasts, rope: Rope = None) -> pd.DataFrame:
 
 def reliability_table(fit: Fit) -> pd.DataFrame:
     """`fit.reliability` for each within-participant factor of two levels; empty if none applies."""
-    if not fit.design.structure.correlated:
-        return pd.DataFrame()
-    blocks, who = fit.design.blocks, fit.design.index.block_participant
-    tables = {
-        f"{column}: {' with '.join(levels)}": fit.reliability(column)
-        for column, levels in factors(fit.design).items()
-        if len(levels) == 2 and blocks[column].groupby(who).nunique().max() == 2
-    }
-    tables = {name: table for name, table in tables.items() if len(table)}
+    tables = {}
+    for column, levels in factors(fit.design).items():
+        # The fit itself knows which factors have a reliability.
+        with suppress(ValueError):
+            tables[f"{column}: {' with '.join(levels)}"] = fit.reliability(column)
     return pd.concat(tables, names=["between"]).reset_index() if tables else pd.DataFrame()

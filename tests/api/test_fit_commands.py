@@ -117,7 +117,8 @@ def test_mcmc_that_falls_short_says_so_on_screen_and_in_the_tables():
         assert not table(name)["converged"].any()
     fit = saved()
     assert tuple(fit.record.priors["learning_rate"]["mu"]) == (-1, 0.5)
-    np.testing.assert_allclose(table("loo")[["elpd", "pareto_k"]], fit.loo("hbayesdm"))
+    terms = ["elpd", "pareto_k", "error"]
+    np.testing.assert_allclose(table("loo")[terms], fit.loo("hbayesdm")[terms])
 
 
 def test_hbayesdms_files_and_names(trials):
