@@ -75,4 +75,4 @@ for name, task, model, n in CASES:
     ours, theirs, gap = measure(task, model, n)
     ratios.append(theirs / ours)
     print(f"| {name}, `{model.name}` | {ours:.2f} | {theirs:.1f} | {ratios[-1]:.0f}× | {gap:.0e} |")
-sys.exit(min(ratios) < TARGET)
+sys.exit(bool(min(ratios) < TARGET))
