@@ -1,7 +1,9 @@
 """The `choicegym` command. Each command imports what it needs only when it runs."""
 
+import _thread
 import gc
 import sys
+import threading
 import warnings
 from typing import Any
 
@@ -35,7 +37,16 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
     typer.echo(f"Warning: {message}", err=True)
 
 
+def _pass_on_interrupt(unraisable: Any) -> None:
+    """Python drops a Ctrl-C that lands in a finaliser or a C callback, as while Numba compiles."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt):
+        threading.Timer(0.02, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
+    sys.unraisablehook = _pass_on_interrupt
     # Imports make many objects and no garbage, and collecting it took a fifth of a short command.
     gc.set_threshold(200_000, 50, 100)
     try:

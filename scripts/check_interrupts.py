@@ -1,6 +1,7 @@
 """Sends Ctrl-C to each long command at several moments, as a terminal does. Linux or macOS.
 
-Reports the longest wait, and exits with 1 on a half-written file or a process left behind.
+Arguments, if any, name the commands to try. Reports the longest wait,
+and exits with 1 on a half-written file or a process left behind.
 """
 
 import os
@@ -14,7 +15,7 @@ from pathlib import Path
 CHOICEGYM = str(Path(sys.executable).with_name("choicegym"))
 # A command, whether its caches are empty, and the seconds after which to interrupt it.
 CASES = [
-    ("demo", True, (3, 6)),
+    ("demo", True, (2, 3, 4, 5)),
     ("simulate reversal --model fu -n 20000", False, (2, 4)),
     ("simulate reversal --model fu -n 300000 --parquet", False, (4,)),
     ("fit big/trials.csv --model fu_rp_ip --model vkf", False, (2, 5)),
@@ -64,6 +65,8 @@ with tempfile.TemporaryDirectory() as folder:
         subprocess.run([CHOICEGYM, *arguments], cwd=folder, check=True, capture_output=True)
     failed = False
     for command, cold, delays in CASES:
+        if sys.argv[1:] and command.split()[0] not in sys.argv[1:]:
+            continue
         results = [interrupt(command, cold, delay, folder) for delay in delays]
         faults = [fault for _, found in results for fault in found]
         failed |= bool(faults)

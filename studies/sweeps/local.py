@@ -3,10 +3,12 @@
 import os
 import signal
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import contextmanager
 
 from choicegym.fitting.result import VERSION
 from choicegym.studies.sweeps.replicate import Job, Key, pack, run_replicate, unpack
@@ -58,7 +60,8 @@ def _in_pools(packed: bytes, keys: Sequence[Key], workers: int) -> Iterator[str]
             workers, initializer=_start_worker, initargs=(packed, os.getpid()), env=ONE_THREAD
         )
         try:
-            futures = {pool.submit(_run, key): key for key in left}
+            with _interrupts_held():
+                futures = {pool.submit(_run, key): key for key in left}
             for future in as_completed(futures):
                 yield future.result()
                 del left[futures.pop(future)]
@@ -72,6 +75,19 @@ def _in_pools(packed: bytes, keys: Sequence[Key], workers: int) -> Iterator[str]
                 ) from error
         finally:
             pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started here inherit the block, so Ctrl-C cannot break into their imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker(packed: bytes, parent: int) -> None:
