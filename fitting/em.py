@@ -23,6 +23,8 @@ STARTS = 4
 # Needing more iterations than this is a sign of weak data, whose evidence may have several peaks.
 EASY_ITERATIONS = 10
 RESTARTS = 3
+# Rival peaks were seen in small samples. In a large one, restarts mostly repeat a slow ridge.
+MOST_UNITS_TO_RESTART = 200
 EVIDENCE_ERROR = 0.005
 MOST_EVIDENCE_ERROR = 0.3
 EVIDENCE_REPLICATES = (8, 32, 128)
@@ -217,7 +219,7 @@ def fit_em(
 ) -> Estimate:
     state, notes = Iteration(problem, rng, advance), list[str]()
     converged = state.converge() if sampled else state.converge_on_modes()
-    if sampled and state.count > EASY_ITERATIONS:
+    if sampled and state.count > EASY_ITERATIONS and len(problem.units) <= MOST_UNITS_TO_RESTART:
         state, converged, notes = _best_of_restarts(state, converged)
     population, evidence = state.population, state.evidence
     origins, factor = problem.means(population.coefficients), population.factor
