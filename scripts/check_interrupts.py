@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 CHOICEGYM = str(Path(sys.executable).with_name("choicegym"))
+MOST_SECONDS = 2
 # A command, whether its caches are empty, and the seconds after which to interrupt it.
 CASES = [
     ("demo", True, (2, 3, 4, 5)),
@@ -27,6 +28,11 @@ CASES = [
     ("replicate oba2021", False, (5,)),
     ("replicate mccoy2025", False, (12,)),
 ]
+
+
+def running(group):
+    listing = subprocess.check_output(["ps", "-A", "-o", "pgid=,stat="], text=True)
+    return any(int(g) == group and "Z" not in s for g, s in map(str.split, listing.splitlines()))
 
 
 def interrupt(command, cold, delay, folder):
@@ -48,14 +54,17 @@ def interrupt(command, cold, delay, folder):
     started = time.perf_counter()
     os.killpg(process.pid, signal.SIGINT)
     errors = process.communicate()[1]
+    faults = []
+    # The wait runs until the last process of the group has gone.
+    while running(process.pid):
+        if time.perf_counter() - started > MOST_SECONDS:
+            os.killpg(process.pid, signal.SIGKILL)
+            faults.append("a process")
+            break
     seconds = time.perf_counter() - started
-    faults = [f"half-written {path.name}" for path in out.rglob(".*")]
+    faults += [f"half-written {path.name}" for path in out.rglob(".*")]
     faults += ["it ignored Ctrl-C"] * (process.returncode == 0)
     faults += ["a traceback"] * (b"Traceback" in errors)
-    listing = subprocess.check_output(["ps", "-A", "-o", "pgid=,stat="], text=True)
-    if any(int(g) == process.pid and "Z" not in s for g, s in map(str.split, listing.splitlines())):
-        os.killpg(process.pid, signal.SIGKILL)
-        faults.append("a process")
     return seconds, faults
 
 

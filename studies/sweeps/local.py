@@ -7,8 +7,9 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
+from itertools import islice
 
 from choicegym.fitting.result import VERSION
 from choicegym.studies.sweeps.replicate import Job, Key, pack, run_replicate, unpack
@@ -60,12 +61,16 @@ def _in_pools(packed: bytes, keys: Sequence[Key], workers: int) -> Iterator[str]
             workers, initializer=_start_worker, initargs=(packed, os.getpid()), env=ONE_THREAD
         )
         try:
-            with _interrupts_held():
-                futures = {pool.submit(_run, key): key for key in left}
-            for future in as_completed(futures):
-                yield future.result()
-                del left[futures.pop(future)]
-                fruitless = 0
+            # Only as many at once as the pool's queue takes: a backlog breaks its shutdown.
+            waiting, futures = iter(list(left)), dict[Future[str], Key]()
+            while left:
+                with _interrupts_held():
+                    for key in islice(waiting, 2 * workers - len(futures)):
+                        futures[pool.submit(_run, key)] = key
+                for future in wait(futures, return_when=FIRST_COMPLETED).done:
+                    yield future.result()
+                    del left[futures.pop(future)]
+                    fruitless = 0
         except BrokenExecutor as error:
             fruitless += 1
             if fruitless == MOST_FRUITLESS_POOLS:
