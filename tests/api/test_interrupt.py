@@ -2,8 +2,11 @@ import subprocess
 import sys
 
 PROGRAM = """
-import sys, time
+import signal, sys, time
 from choicegym import cli
+
+# A test run in the background inherits Ctrl-C as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 class Finalised:
     def __del__(self):
