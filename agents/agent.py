@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from choicegym.agents.catalogue import get_model
 from choicegym.agents.conditions import find_column
 from choicegym.agents.model import Model
+from choicegym.agents.models.catalogue import get_model
 from choicegym.envs.observation import read_offer
 from choicegym.envs.sampling import agent_stream
-from choicegym.envs.tasks import Task, task_or_bandit
+from choicegym.envs.tasks.catalogue import Task, task_or_bandit
 from choicegym.support.arrays import Floats, Seed
 
 

@@ -97,7 +97,7 @@ class Model:
 
     def __add__(self, extension: str) -> "Model":
         """The model with "trace" or "initial_value" added."""
-        from choicegym.agents.extensions import extend
+        from choicegym.agents.models.extensions import extend
 
         return extend(self, extension)
 

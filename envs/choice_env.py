@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from choicegym.envs.design import Task
 from choicegym.envs.observation import BLOCK_START, TIME_LEFT, Observation
 from choicegym.envs.rendering import RENDER_MODES, check_render_mode, render
 from choicegym.envs.schedules import NONE, Schedules
+from choicegym.envs.task import Task
 from choicegym.envs.transitions import PLAYED_KEYS, UPCOMING_KEYS, Transitions
 from choicegym.support.arrays import Ints
 

@@ -5,9 +5,9 @@ from typing import Any
 from gymnasium.vector import AutoresetMode
 
 from choicegym.envs.choice_env import ChoiceEnv
-from choicegym.envs.design import Task
-from choicegym.envs.fixed_task import FixedTask, read_schedule
 from choicegym.envs.schedules import Schedules
+from choicegym.envs.task import Task
+from choicegym.envs.tasks.fixed import FixedTask, read_schedule
 from choicegym.envs.vector_env import ChoiceVectorEnv
 
 

@@ -1,7 +1,7 @@
 """The environments registered as choicegym/Reversal-v0."""
 
 from choicegym.envs.designed import DesignedEnv, DesignedVectorEnv
-from choicegym.envs.reversal_task import ReversalTask
+from choicegym.envs.tasks.reversal import ReversalTask
 
 
 class ReversalEnv(DesignedEnv):

@@ -1,7 +1,7 @@
 """The environments registered as choicegym/RiskPairs-v0."""
 
 from choicegym.envs.designed import DesignedEnv, DesignedVectorEnv
-from choicegym.envs.risk_task import RiskTask
+from choicegym.envs.tasks.risk import RiskTask
 
 
 class RiskPairsEnv(DesignedEnv):

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from choicegym.envs.design import Task
 from choicegym.envs.observation import LAST_REWARD, observation_size, observation_space
 from choicegym.envs.schedules import NONE
+from choicegym.envs.task import Task
 from choicegym.support.arrays import Ints
 
 UPCOMING_KEYS = ("block_code", "left_option", "right_option", "best_action")

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.choice_env import ChoiceEnv, NoTrialError, requested_numbers
-from choicegym.envs.design import BlockTask, Task
 from choicegym.envs.observation import BLOCK_START, TIME_LEFT, Observation
 from choicegym.envs.rendering import check_render_mode, render
 from choicegym.envs.schedules import NONE, Schedules
+from choicegym.envs.task import BlockTask, Task
 from choicegym.envs.transitions import PLAYED_KEYS, UPCOMING_KEYS, Transitions
 from choicegym.support.arrays import Bools, Floats, Ints
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from choicegym.fitting.problem import Population
-from choicegym.fitting.sites import Sites
+from choicegym.fitting.em.sites import Sites
+from choicegym.fitting.likelihood.problem import Population
 from choicegym.support.arrays import Bools, Floats, Ints
 
 POPULATION_DRAWS = 4000

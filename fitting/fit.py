@@ -8,29 +8,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.catalogue import get_model
 from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.links import Link
 from choicegym.agents.model import Model
-from choicegym.fitting.choices import encode_choices
-from choicegym.fitting.design import Design
-from choicegym.fitting.em import fit_em
+from choicegym.agents.models.catalogue import get_model
+from choicegym.fitting.design.effects import Design
+from choicegym.fitting.design.priors import FullPrior, Priors, resolve
+from choicegym.fitting.design.settings import (
+    By,
+    Correlated,
+    Formulas,
+    Structure,
+    Ties,
+    read_structure,
+)
+from choicegym.fitting.em.iteration import fit_em
 from choicegym.fitting.estimate import Estimate, Part
 from choicegym.fitting.individual import fit_individuals
-from choicegym.fitting.individuals_table import Rows, individual_tables
-from choicegym.fitting.likelihood import total_by_participant
-from choicegym.fitting.needs import check_fittable
-from choicegym.fitting.participants_table import participants_table
-from choicegym.fitting.population_table import population_tables
-from choicegym.fitting.priors import FullPrior, Priors, resolve
-from choicegym.fitting.problem import Problem, independent_problems
-from choicegym.fitting.result import ConvergenceWarning, Fit, Record
-from choicegym.fitting.settings import By, Correlated, Formulas, Structure, Ties, read_structure
+from choicegym.fitting.likelihood.at_values import total_by_participant
+from choicegym.fitting.likelihood.choices import encode_choices
+from choicegym.fitting.likelihood.needs import check_fittable
+from choicegym.fitting.likelihood.problem import Problem, independent_problems
+from choicegym.fitting.results.individuals_table import Rows, individual_tables
+from choicegym.fitting.results.participants_table import participants_table
+from choicegym.fitting.results.population_table import population_tables
+from choicegym.fitting.results.result import ConvergenceWarning, Fit, Record
 from choicegym.support.arrays import Seed
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads
 from choicegym.trials.index import index_trials
-from choicegym.trials.participants import join_participants
+from choicegym.trials.reading.participants import join_participants
 
 METHODS = ("em", "laplace-em", "mcmc", "map", "mle")
 
@@ -99,7 +106,7 @@ def fit(
         _check_sizes(method, problems)
         rng, diagnostics = np.random.default_rng(seed), pd.DataFrame()
         if method == "mcmc" and design.effects:
-            from choicegym.fitting.mcmc import Sampling, fit_mcmc
+            from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
 
             estimates, diagnostics = fit_mcmc(
                 name, problems, full_priors, Sampling(**sampling), rng

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicegym.fitting.design import Effect
-from choicegym.fitting.problem import Population
+from choicegym.fitting.design.effects import Effect
+from choicegym.fitting.likelihood.problem import Population
 from choicegym.support.arrays import Bools, Floats
 
 INTERVAL = 0.89

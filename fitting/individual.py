@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from choicegym.agents.parameters import Parameter
+from choicegym.fitting.design.priors import FullPrior
 from choicegym.fitting.estimate import POPULATION_DRAWS, Estimate
+from choicegym.fitting.likelihood.problem import Population, Problem
 from choicegym.fitting.modes import Surface, with_eigenvalues
-from choicegym.fitting.priors import FullPrior
-from choicegym.fitting.problem import Population, Problem
 from choicegym.support.arrays import Floats
 
 STARTS = 10

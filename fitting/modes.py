@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from choicegym.fitting.problem import Likelihood
+from choicegym.fitting.likelihood.problem import Likelihood
 from choicegym.support.arrays import Bools, Floats, Ints
 
 DIFFERENCE = 0.01

@@ -17,8 +17,8 @@ from user_model import forgetful
 
 import choicegym as cg
 from choicegym.agents.compiler.kernels import Kernels
-from choicegym.fitting.choices import encode_choices
-from choicegym.fitting.problem import Likelihood
+from choicegym.fitting.likelihood.choices import encode_choices
+from choicegym.fitting.likelihood.problem import Likelihood
 from choicegym.trials.index import index_trials
 
 SETS, TARGET = 1024, 10

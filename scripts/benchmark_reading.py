@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.trials.labels import decode
-from choicegym.trials.reader import read_trials
+from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.writing import write_table
 
 BLOCK = 135

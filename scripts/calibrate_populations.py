@@ -18,7 +18,7 @@ from scipy.special import expit, logit
 import choicegym as cg
 from choicegym.agents.links import as_link
 from choicegym.studies import published
-from choicegym.studies.populations import as_population
+from choicegym.studies.simulation.populations import as_population
 
 OUTPUT = Path(__file__).parents[1] / "studies" / "calibrated.json"
 SIZE, SEED = 3000, 2021

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import choicegym as cg
-from choicegym.studies.populations import calibrated
-from choicegym.studies.simulate import Simulation
+from choicegym.studies.simulation.populations import calibrated
+from choicegym.studies.simulation.simulate import Simulation
 from choicegym.support.progress import progress
 
 STUDIES = [

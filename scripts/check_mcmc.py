@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import choicegym as cg
-from choicegym.fitting.problem import independent_problems
+from choicegym.fitting.likelihood.problem import independent_problems
 from choicegym.support.progress import progress
 
 TWO_BLOCKS = cg.ReversalTask(conditions=["LVLN", "LVHN"])

@@ -13,12 +13,12 @@ from collections.abc import Callable
 import pandas as pd
 
 import choicegym as cg
+from choicegym.papers import mccoy_models, oba_models
+from choicegym.papers.cohorts import paper_cohort
+from choicegym.papers.designs import FACTORS
+from choicegym.papers.fitting import RATES
+from choicegym.papers.mccoy_published import direction_name
 from choicegym.studies import published
-from choicegym.studies.papers import mccoy_models, oba_models
-from choicegym.studies.papers.cohorts import paper_cohort
-from choicegym.studies.papers.designs import FACTORS
-from choicegym.studies.papers.fitting import RATES
-from choicegym.studies.papers.mccoy_published import direction_name
 from choicegym.support.progress import progress
 
 Figures = dict[str, float]

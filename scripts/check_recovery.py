@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 import choicegym as cg
-from choicegym.agents.catalogue import PAPER_MODELS
+from choicegym.agents.models.catalogue import PAPER_MODELS
 from choicegym.studies.planning.power_result import binomial_interval
 from choicegym.studies.sweeps.sweep import run_sweep, seed_for, tally
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import choicegym as cg
-from choicegym.agents.catalogue import PAPER_MODELS
+from choicegym.agents.models.catalogue import PAPER_MODELS
 
 TRUE_VALUES = {
     ("choicegym/Reversal-v0", "fu_rp_ip"): {

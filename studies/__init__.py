@@ -1,1 +1,1 @@
-"""Cohorts, recovery, power, agents against humans, the papers, and reports."""
+"""Cohorts, recovery, power, agents against humans, and reports."""

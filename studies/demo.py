@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from choicegym.agents.catalogue import PAPER_MODELS
+from choicegym.agents.models.catalogue import PAPER_MODELS
 from choicegym.analysis import plots
 from choicegym.analysis.labels import readable
 from choicegym.fitting.fit import fit
-from choicegym.fitting.result import Fit
-from choicegym.studies.populations import Normal
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.reports import fits as fit_report
 from choicegym.studies.reports.fit_ranking import ranking, verdict
 from choicegym.studies.reports.page import Report
-from choicegym.studies.simulate import Cohort, simulate
+from choicegym.studies.simulation.populations import Normal
+from choicegym.studies.simulation.simulate import Cohort, simulate
 
 PARTICIPANTS = 30
 REPLICATES = 100

@@ -14,6 +14,7 @@ LAYERS = [
     {"agents", "trials"},
     {"analysis", "fitting"},
     {"studies"},
+    {"papers"},
     {"api"},
 ]
 HEIGHT = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}

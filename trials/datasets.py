@@ -15,7 +15,7 @@ import platformdirs
 from choicegym.support.files import PathLike
 from choicegym.support.progress import progress
 from choicegym.trials.labels import listing
-from choicegym.trials.reader import read_trials
+from choicegym.trials.reading.reader import read_trials
 
 _GITHUB = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 20

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from choicegym.trials.formulas import unescape
+from choicegym.trials.escaping import unescape
 from choicegym.trials.schema import TrialTableError
 
 HEADER_SEARCH_ROWS = 50

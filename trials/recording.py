@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from choicegym.envs.schedules import NONE
-from choicegym.envs.tasks import Task, as_task
+from choicegym.envs.tasks.catalogue import Task, as_task
 from choicegym.support.arrays import Bools, Ints
 from choicegym.trials.from_schedules import trial_table
 

@@ -12,9 +12,9 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
 from choicegym.envs.choice_env import ChoiceEnv
-from choicegym.envs.fixed_task import FixedTask, assign_stimuli, pad_runs
 from choicegym.envs.schedules import Blocks, Schedules
-from choicegym.envs.tasks import ReversalTask, RiskTask, Task, as_task
+from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask, Task, as_task
+from choicegym.envs.tasks.fixed import FixedTask, assign_stimuli, pad_runs
 from choicegym.envs.vector_env import ChoiceVectorEnv
 from choicegym.support.arrays import Floats, Ints, Seed
 from choicegym.trials import unchosen

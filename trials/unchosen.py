@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.envs.arguments import read_payoff
-from choicegym.envs.risk_task import DOMAIN_SIGNS, RiskTask
+from choicegym.envs.tasks.risk import DOMAIN_SIGNS, RiskTask
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import EMPTY, encode, identifier, listing, option_label

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from choicegym.support.files import PathLike, atomic_path
-from choicegym.trials.formulas import escape
+from choicegym.trials.escaping import escape
 from choicegym.trials.schema import SIMULATED
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}

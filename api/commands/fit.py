@@ -79,7 +79,7 @@ def fit(
 
     Without --model, it fits the models of the declared --task's paper.
     """
-    from choicegym.agents.catalogue import PAPER_MODELS
+    from choicegym.agents.models.catalogue import PAPER_MODELS
     from choicegym.commands import fit_results
     from choicegym.commands.fit_plan import plan_fits
     from choicegym.fitting.fit import fit as fit_model

@@ -10,10 +10,10 @@ import pandas as pd
 from choicegym.agents.model import Model
 from choicegym.commands.fit_options import Settings
 from choicegym.commands.options import Texts
-from choicegym.fitting.design import Design
-from choicegym.fitting.needs import check_fittable
-from choicegym.fitting.priors import resolve
-from choicegym.fitting.settings import Correlated, read_structure
+from choicegym.fitting.design.effects import Design
+from choicegym.fitting.design.priors import resolve
+from choicegym.fitting.design.settings import Correlated, read_structure
+from choicegym.fitting.likelihood.needs import check_fittable
 from choicegym.studies.reports.fit_contrasts import Terms, level_pairs
 from choicegym.trials.headers import find_column
 from choicegym.trials.index import index_trials

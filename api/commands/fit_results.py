@@ -13,8 +13,8 @@ from choicegym.analysis.scoring import Scorer
 from choicegym.commands.fit_plan import BETWEEN_FITS, Plan, check_contrast, spelled_out
 from choicegym.commands.options import check_folder, echo_table
 from choicegym.envs.arguments import whole_number
-from choicegym.fitting.contrasts import Rope
-from choicegym.fitting.result import ConvergenceWarning, Fit
+from choicegym.fitting.results.contrasts import Rope
+from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies.reports import fit_contrasts
 from choicegym.studies.reports.fit_contrasts import Contrasts, Terms
 from choicegym.studies.reports.fit_ranking import ranking, verdict

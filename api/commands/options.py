@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from choicegym.agents.model import Model
-    from choicegym.envs.tasks import Task
+    from choicegym.envs.tasks.catalogue import Task
 
 _MODEL_HELP = "A built-in model such as rw or hybrid+trace, or your own as my_models.py:name."
 _PARAMETERS = "Parameters (NAME=VALUE, or NAME\\[LEVEL]=VALUE for one condition; repeatable)"
@@ -104,7 +104,7 @@ def read_values(texts: Texts, flag: str = "--set") -> dict[str, Any]:
 
 def read_population(medians: Texts, sigmas: Texts) -> dict[str, Any]:
     """`population=` from --median and --sigma. A value without a level serves every level."""
-    from choicegym.studies.populations import Normal
+    from choicegym.studies.simulation.populations import Normal
 
     fields: dict[tuple[str, str | None], dict[str, Any]] = {}
     for field, texts in (("median", medians), ("sigma", sigmas)):
@@ -144,7 +144,7 @@ def _nested(flag: str, values: dict[tuple[str, str | None], Any]) -> dict[str, A
 
 def read_task(name: str, design: Texts = None) -> "Task":
     """The task called `name`, with the arguments of --design."""
-    from choicegym.envs.tasks import as_task
+    from choicegym.envs.tasks.catalogue import as_task
 
     default = as_task(name)
     if not design:
@@ -192,8 +192,8 @@ def _scalar(text: str) -> Any:
 
 def load_model(text: str) -> "Model":
     """A --model: a built-in name, or FILE.py:NAME. Either may end in +trace or +initial_value."""
-    from choicegym.agents.catalogue import get_model
     from choicegym.agents.model import Model
+    from choicegym.agents.models.catalogue import get_model
 
     if not re.search(r"\.py(:|$)", text):
         return get_model(text)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from choicegym.support.files import PathLike
-from choicegym.trials.settings import OUTCOME_CODINGS, ReadSettings, load_settings
+from choicegym.trials.reading.settings import OUTCOME_CODINGS, ReadSettings, load_settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,8 +53,8 @@ class Reading:
 
     def load(self, files: PathLike | Iterable[PathLike]) -> "pd.DataFrame":
         """Read the trials and print the summary."""
-        from choicegym.trials.reader import read_trials
-        from choicegym.trials.summary import reading_summary
+        from choicegym.trials.reading.reader import read_trials
+        from choicegym.trials.reading.summary import reading_summary
 
         trials = read_trials(files, settings=self.settings)
         typer.echo(reading_summary(trials))

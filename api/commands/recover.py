@@ -87,8 +87,8 @@ def recover(
 
 
 def _read_source(texts: list[str], models: list[Any], design: Texts) -> tuple[Any, Any]:
-    from choicegym.agents.catalogue import PAPER_MODELS
-    from choicegym.fitting.storage import load_fit
+    from choicegym.agents.models.catalogue import PAPER_MODELS
+    from choicegym.fitting.results.storage import load_fit
 
     first = Path(texts[0])
     if len(texts) == 1 and not (first.suffix or first.is_file()):

@@ -47,7 +47,7 @@ def replicate(
     overwrite: Overwrite = False,
 ) -> None:
     """Run all of a paper's analyses on your study, or on a simulated cohort, and write a report."""
-    from choicegym.studies.papers.replicate import replicate as run
+    from choicegym.papers.replicate import replicate as run
 
     # A shell expands `--data *.csv` into one file for the option and the rest as arguments.
     if more and not data:

@@ -54,13 +54,13 @@ def simulate(
     options = read_cohort(values, medians, sigmas)
     options |= {"correlation": correlation, "probabilities": probabilities, "seed": seed}
     if parquet:
-        from choicegym.studies.streaming import simulate_to_parquet
+        from choicegym.studies.simulation.streaming import simulate_to_parquet
 
         simulate_to_parquet(
             trials, played, learner, n, overwrite=overwrite, parameters_path=parameters, **options
         )
     else:
-        from choicegym.studies.simulate import simulate as simulate_cohort
+        from choicegym.studies.simulation.simulate import simulate as simulate_cohort
         from choicegym.trials.writing import write_table
 
         cohort = simulate_cohort(played, learner, n, **options)

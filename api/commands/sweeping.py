@@ -37,7 +37,7 @@ def read_cohort(
         raise ValueError("Give --population, or --median and --sigma, not both.")
     if not Path(population).suffix and not Path(population).is_file():
         return cohort | {"population": population}
-    from choicegym.fitting.storage import load_fit
+    from choicegym.fitting.results.storage import load_fit
 
     return cohort | {"population": load_fit(population)}
 

@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 
 from choicegym.agents.agent import Agent
-from choicegym.agents.catalogue import PAPER_MODELS, get_model
 from choicegym.agents.model import Model
-from choicegym.agents.reference import REFERENCE_AGENTS
-from choicegym.agents.reference_base import ReferenceAgent
+from choicegym.agents.models.catalogue import PAPER_MODELS, get_model
+from choicegym.agents.reference.base import ReferenceAgent
+from choicegym.agents.reference.catalogue import REFERENCE_AGENTS
 from choicegym.analysis.grouping import DERIVED, By, names_in
 from choicegym.analysis.roles import Roles
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.schedules import NONE
-from choicegym.envs.tasks import Task, as_task
-from choicegym.fitting.result import Fit
+from choicegym.envs.tasks.catalogue import Task, as_task
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks import published as papers
 from choicegym.studies.benchmarks.distance import describe, distances, features
 from choicegym.studies.benchmarks.parameters import fit_and_check, fit_each, parameter_table

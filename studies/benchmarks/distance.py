@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.fitting.hyperparameters import TAILS
 from choicegym.studies.benchmarks.scores import FEWEST_HUMANS, HUMANS, PAYOFF_MEASURES, Key, keys_of
 from choicegym.support.arrays import Floats, Ints

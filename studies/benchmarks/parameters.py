@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import ndtr
 
 from choicegym.agents.model import Model
-from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.fitting.fit import fit
-from choicegym.fitting.result import ConvergenceWarning, Fit
+from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies import published
 from choicegym.studies.benchmarks.scores import HUMANS, grouped
 from choicegym.support.progress import progress

@@ -13,14 +13,14 @@ import pandas as pd
 
 from choicegym.agents.agent import Agent
 from choicegym.agents.model import Model
-from choicegym.agents.reference_base import ReferenceAgent
+from choicegym.agents.reference.base import ReferenceAgent
 from choicegym.envs.choice_env import ChoiceEnv
 from choicegym.envs.schedules import NONE, Schedules
-from choicegym.envs.tasks import FixedTask, Task
+from choicegym.envs.tasks.catalogue import FixedTask, Task
 from choicegym.envs.vector_env import ChoiceVectorEnv
-from choicegym.fitting.result import Fit
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.planning.recover_cohorts import estimated_individuals
-from choicegym.studies.simulate import simulate
+from choicegym.studies.simulation.simulate import simulate
 from choicegym.support.arrays import Bools, Ints
 from choicegym.trials.from_schedules import trial_table
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from choicegym.analysis.measures import measures
-from choicegym.envs.tasks import ReversalTask, RiskTask, Task
-from choicegym.fitting.design import ALL_LEVELS
+from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask, Task
+from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies import published
 from choicegym.studies.benchmarks.scores import Key, Norm, grouped, mean_interval
 from choicegym.trials.index import TrialIndex

@@ -9,7 +9,7 @@ from choicegym.analysis.plots.behaviour import curves
 from choicegym.analysis.plots.benchmark import against_humans
 from choicegym.analysis.plots.layout import MAX_PANELS
 from choicegym.analysis.roles import Roles
-from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies.benchmarks.distance import SPLITS, describe
 from choicegym.studies.benchmarks.result import Benchmark
 from choicegym.studies.benchmarks.scores import HUMANS, PAYOFF_MEASURES

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from choicegym.fitting.design import ALL_LEVELS
-from choicegym.fitting.result import Fit
+from choicegym.fitting.design.effects import ALL_LEVELS
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks.scores import HUMANS, PAYOFF_MEASURES, Key, keys_of
 from choicegym.studies.reports.tables import as_columns, as_text
 from choicegym.support.files import PathLike

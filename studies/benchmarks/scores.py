@@ -10,7 +10,7 @@ from scipy.special import ndtr, stdtrit
 
 from choicegym.analysis.measures import measures
 from choicegym.analysis.plots.tables import row_labels
-from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.fitting.hyperparameters import TAILS
 from choicegym.support.arrays import Floats
 from choicegym.trials.index import TrialIndex

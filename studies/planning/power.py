@@ -10,21 +10,21 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.catalogue import get_model
 from choicegym.agents.conditions import by_parameter, find_column
 from choicegym.agents.model import Model
+from choicegym.agents.models.catalogue import get_model
 from choicegym.analysis.stats.columns import check_option
 from choicegym.analysis.stats.power import Alternative
 from choicegym.envs.arguments import whole_number
-from choicegym.envs.design import Task
-from choicegym.envs.tasks import as_task
+from choicegym.envs.task import Task
+from choicegym.envs.tasks.catalogue import as_task
 from choicegym.fitting.fit import fit
 from choicegym.studies.planning.power_designs import trials_per_block, two_level_factor, with_trials
 from choicegym.studies.planning.power_effects import GROUPS, KINDS, Effect, read_spreads
 from choicegym.studies.planning.power_result import DESIGN, Power
 from choicegym.studies.planning.recover_cohorts import check_cohort_size, named_population
-from choicegym.studies.populations import Normal, read_population
-from choicegym.studies.simulate import Simulation
+from choicegym.studies.simulation.populations import Normal, read_population
+from choicegym.studies.simulation.simulate import Simulation
 from choicegym.studies.sweeps.fits import check_options
 from choicegym.studies.sweeps.sweep import check_size, read_seed, run_sweep, seed_for
 from choicegym.support.files import PathLike

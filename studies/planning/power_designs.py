@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicegym.envs.design import BlockTask, Task
-from choicegym.envs.tasks import ReversalTask, RiskTask
-from choicegym.fitting.formula import levels_of
+from choicegym.envs.task import BlockTask, Task
+from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask
+from choicegym.fitting.design.formula import levels_of
 
 
 def trials_per_block(task: Task) -> int:

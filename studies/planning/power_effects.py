@@ -15,7 +15,7 @@ from choicegym.agents.links import Link, as_link
 from choicegym.agents.parameters import Parameter
 from choicegym.analysis.stats.power import Alternative, correlation_power
 from choicegym.envs.schedules import Blocks
-from choicegym.studies.populations import Normal
+from choicegym.studies.simulation.populations import Normal
 from choicegym.support.arrays import Floats
 
 KINDS = ("group", "condition", "trait")

@@ -6,17 +6,17 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from choicegym.agents.catalogue import get_model
 from choicegym.agents.model import Model
+from choicegym.agents.models.catalogue import get_model
 from choicegym.envs.arguments import whole_number
-from choicegym.envs.tasks import as_task
-from choicegym.fitting.comparison import CRITERIA
-from choicegym.fitting.result import Fit
+from choicegym.envs.tasks.catalogue import as_task
+from choicegym.fitting.results.comparison import CRITERIA
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.planning.recover_cohorts import TaskCohorts, fit_cohorts, named_population
 from choicegym.studies.planning.recover_job import RecoveryJob
 from choicegym.studies.planning.recover_result import Recovery, estimates_table
-from choicegym.studies.populations import read_population
-from choicegym.studies.simulate import MOST_PARTICIPANTS
+from choicegym.studies.simulation.populations import read_population
+from choicegym.studies.simulation.simulate import MOST_PARTICIPANTS
 from choicegym.studies.sweeps.fits import check_options, options_of, own_part
 from choicegym.studies.sweeps.sweep import check_size, read_seed, run_sweep
 from choicegym.support.files import PathLike

@@ -9,10 +9,15 @@ import pandas as pd
 
 from choicegym.agents.model import Model
 from choicegym.fitting.fit import fit as fit_model
-from choicegym.fitting.result import Fit
-from choicegym.studies.populations import calibrated, read_population
-from choicegym.studies.replayed_play import replay_cohort
-from choicegym.studies.simulate import MOST_TRIALS_IN_MEMORY, Cohort, Simulation, simulate
+from choicegym.fitting.results.result import Fit
+from choicegym.studies.simulation.populations import calibrated, read_population
+from choicegym.studies.simulation.replayed_play import replay_cohort
+from choicegym.studies.simulation.simulate import (
+    MOST_TRIALS_IN_MEMORY,
+    Cohort,
+    Simulation,
+    simulate,
+)
 from choicegym.support.arrays import Floats, Ints
 from choicegym.trials.labels import relabel
 

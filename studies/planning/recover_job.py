@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from choicegym.agents.model import Model
-from choicegym.fitting.block_values import block_values
-from choicegym.fitting.comparison import CRITERIA
+from choicegym.fitting.design.formula import level_text
+from choicegym.fitting.design.given_values import block_values
 from choicegym.fitting.fit import fit
-from choicegym.fitting.formula import level_text
-from choicegym.fitting.result import Fit
-from choicegym.studies.simulate import Cohort
+from choicegym.fitting.results.comparison import CRITERIA
+from choicegym.fitting.results.result import Fit
+from choicegym.studies.simulation.simulate import Cohort
 from choicegym.studies.sweeps.sweep import seed_for
 from choicegym.trials.labels import natural_order, relabel
 

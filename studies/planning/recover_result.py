@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.analysis.labels import readable
-from choicegym.fitting.design import ALL_LEVELS
+from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies.planning.recover_job import VALUES
 from choicegym.studies.reports.tables import as_columns, as_text
 from choicegym.studies.sweeps.sweep import OK, Sweep, tally

@@ -10,13 +10,13 @@ from choicegym.analysis.curves import choice_curve
 from choicegym.analysis.grouping import By, names_in
 from choicegym.analysis.labels import readable
 from choicegym.fitting.hyperparameters import INTERVAL
-from choicegym.fitting.result import Fit
-from choicegym.studies.predictive import FREE, PredictiveCheck, predictive_check
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.reports.data import course_of
 from choicegym.studies.reports.fit_figures import plot_checks
 from choicegym.studies.reports.methods_text import in_words
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, condition_columns, or_say_why, short_name
+from choicegym.studies.simulation.predictive import FREE, PredictiveCheck, predictive_check
 from choicegym.trials.schema import TrialTableError
 
 # Beyond this, a panel for each pair of options is too many.

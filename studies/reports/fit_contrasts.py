@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from choicegym.fitting.contrasts import Rope, contrast
-from choicegym.fitting.design import Design
-from choicegym.fitting.result import Fit
+from choicegym.fitting.design.effects import Design
+from choicegym.fitting.results.contrasts import Rope, contrast
+from choicegym.fitting.results.result import Fit
 
 Terms: TypeAlias = Mapping[str, Sequence[Any]]
 """Each column's two levels to subtract, or its one level to hold. Two pairs make a difference of

@@ -9,14 +9,14 @@ import pandas as pd
 from choicegym.analysis import plots
 from choicegym.analysis.grouping import By
 from choicegym.analysis.plots.tables import row_labels
-from choicegym.fitting.comparison import CRITERIA, compare
-from choicegym.fitting.contrasts import Rope, contrast, difference_draws
-from choicegym.fitting.design import ALL_LEVELS
-from choicegym.fitting.formula import column_of, level_text, parse
+from choicegym.fitting.design.effects import ALL_LEVELS
+from choicegym.fitting.design.formula import column_of, level_text, parse
 from choicegym.fitting.hyperparameters import INTERVAL, named_draws
-from choicegym.fitting.result import Fit
-from choicegym.studies.predictive import PredictiveCheck, predictive_check
+from choicegym.fitting.results.comparison import CRITERIA, compare
+from choicegym.fitting.results.contrasts import Rope, contrast, difference_draws
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.reports.fit_contrasts import factors, formula_effects
+from choicegym.studies.simulation.predictive import PredictiveCheck, predictive_check
 from choicegym.support.arrays import Floats
 
 if TYPE_CHECKING:

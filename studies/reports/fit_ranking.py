@@ -7,8 +7,8 @@ from typing import TypeAlias
 import pandas as pd
 
 from choicegym.analysis.labels import readable
-from choicegym.fitting.comparison import compare
-from choicegym.fitting.result import ConvergenceWarning, Fit
+from choicegym.fitting.results.comparison import compare
+from choicegym.fitting.results.result import ConvergenceWarning, Fit
 
 Fits: TypeAlias = Fit | Iterable[Fit] | Mapping[str, Fit]
 

@@ -13,9 +13,9 @@ import pandas as pd
 from choicegym.analysis.grouping import By
 from choicegym.analysis.labels import readable
 from choicegym.analysis.roles import Roles
-from choicegym.fitting.contrasts import Rope
 from choicegym.fitting.hyperparameters import INTERVAL
-from choicegym.fitting.result import Fit
+from choicegym.fitting.results.contrasts import Rope
+from choicegym.fitting.results.result import Fit
 from choicegym.studies.reports import fit_figures as figures
 from choicegym.studies.reports.checks import add_predictive_checks
 from choicegym.studies.reports.data import add_behaviour, add_data

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from choicegym.fitting.comparison import CRITERIA
 from choicegym.fitting.hyperparameters import INTERVAL
-from choicegym.fitting.result import Fit, Record
+from choicegym.fitting.results.comparison import CRITERIA
+from choicegym.fitting.results.result import Fit, Record
 
 _ESTIMATORS = {
     "em": "hierarchical expectation-maximisation (Huys et al., 2011), with each participant's "

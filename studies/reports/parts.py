@@ -9,7 +9,7 @@ import pandas as pd
 from choicegym.studies.reports.page import Report
 
 if TYPE_CHECKING:
-    from choicegym.fitting.result import Fit
+    from choicegym.fitting.results.result import Fit
 
 SIMULATED = "simulated"
 _LONGEST_NAME = 30

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from choicegym.fitting.result import VERSION
-from choicegym.studies.sweeps.replicate import Job, Key, pack, run_replicate, unpack
+from choicegym.fitting.results.result import VERSION
+from choicegym.studies.sweeps.job import Job, Key, pack, run_replicate, unpack
 
 CONNECT_SECONDS = 10
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from choicegym.agents.model import Model
 from choicegym.fitting.fit import METHODS, fit
-from choicegym.fitting.result import Fit
+from choicegym.fitting.results.result import Fit
 
 OPTIONS = tuple(
     name

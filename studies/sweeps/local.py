@@ -11,8 +11,8 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from itertools import islice
 
-from choicegym.fitting.result import VERSION
-from choicegym.studies.sweeps.replicate import Job, Key, pack, run_replicate, unpack
+from choicegym.fitting.results.result import VERSION
+from choicegym.studies.sweeps.job import Job, Key, pack, run_replicate, unpack
 from choicegym.support.threads import thread_count
 
 # Roughly what it takes a worker to start, import and load its kernels.

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from choicegym.envs.arguments import whole_number
-from choicegym.fitting.result import VERSION, ConvergenceWarning
+from choicegym.fitting.results.result import VERSION, ConvergenceWarning
 from choicegym.studies.sweeps.checkpoint import open_checkpoint
 from choicegym.studies.sweeps.dask import run_on_cluster
+from choicegym.studies.sweeps.job import Job, Key
 from choicegym.studies.sweeps.local import run_locally
-from choicegym.studies.sweeps.replicate import Job, Key
 from choicegym.studies.sweeps.settings import describe
 from choicegym.support.files import PathLike
 from choicegym.support.progress import progress

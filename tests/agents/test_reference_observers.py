@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import choicegym as cg
-from choicegym.envs.reversal_task import CONDITIONS
+from choicegym.envs.tasks.reversal import CONDITIONS
 
 REVERSAL, RISK = "choicegym/Reversal-v0", "choicegym/RiskPairs-v0"
 

@@ -11,7 +11,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from choicegym.envs.observation import read_offer
-from choicegym.envs.tasks import ReversalTask, RiskTask, as_task
+from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask, as_task
 
 RISK, REVERSAL = "choicegym/RiskPairs-v0", "choicegym/Reversal-v0"
 both = pytest.mark.parametrize("env_id", [RISK, REVERSAL])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom, chisquare
 
 from choicegym.envs.sampling import bounded_partition
-from choicegym.envs.tasks import ReversalTask
+from choicegym.envs.tasks.catalogue import ReversalTask
 
 
 def blocks(condition, n=2000, **arguments):

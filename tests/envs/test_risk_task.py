@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from choicegym.envs.tasks import RiskTask
+from choicegym.envs.tasks.catalogue import RiskTask
 
 MEANS = {"zero_a": 0, "zero_b": 0, "sure10": 1, "sure20": 2, "risky": 1}
 

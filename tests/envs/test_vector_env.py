@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from choicegym.envs.choice_env import ChoiceEnv
-from choicegym.envs.fixed_task import pad_runs
-from choicegym.envs.tasks import FixedTask, ReversalTask, RiskTask
+from choicegym.envs.tasks.catalogue import FixedTask, ReversalTask, RiskTask
+from choicegym.envs.tasks.fixed import pad_runs
 from choicegym.envs.vector_env import ChoiceVectorEnv
 
 RISK, REVERSAL = "choicegym/RiskPairs-v0", "choicegym/Reversal-v0"

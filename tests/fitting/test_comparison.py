@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, stats
 
 import choicegym as cg
-from choicegym.fitting.model_frequencies import model_frequencies
+from choicegym.fitting.results.model_frequencies import model_frequencies
 
 
 @pytest.fixture(scope="module")

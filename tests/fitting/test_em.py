@@ -7,8 +7,8 @@ from scipy import optimize, stats
 from scipy.special import expit, logsumexp
 
 import choicegym as cg
-from choicegym.fitting.em import Iteration
-from choicegym.fitting.problem import independent_problems
+from choicegym.fitting.em.iteration import Iteration
+from choicegym.fitting.likelihood.problem import independent_problems
 
 
 def rw_log_likelihood(trials, rate, beta):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import choicegym as cg
-from choicegym.fitting import em
+from choicegym.fitting.em import iteration as em
 
 METHODS = ["mle", "map", "laplace-em", "em", "mcmc"]
 RATES = ["learning_rate_pos", "learning_rate_neg"]

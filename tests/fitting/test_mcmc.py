@@ -8,13 +8,13 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import choicegym as cg
-from choicegym.fitting import mcmc
-from choicegym.fitting.chains import Run
-from choicegym.fitting.convergence import shortfalls, split_r_hat
-from choicegym.fitting.density import density_callback
-from choicegym.fitting.density_arrays import table_of
-from choicegym.fitting.priors import resolve
-from choicegym.fitting.problem import independent_problems
+from choicegym.fitting.design.priors import resolve
+from choicegym.fitting.likelihood.problem import independent_problems
+from choicegym.fitting.mcmc import sampling as mcmc
+from choicegym.fitting.mcmc.chains import Run
+from choicegym.fitting.mcmc.convergence import shortfalls, split_r_hat
+from choicegym.fitting.mcmc.density import density_callback
+from choicegym.fitting.mcmc.density_arrays import table_of
 
 
 @pytest.fixture(scope="module")

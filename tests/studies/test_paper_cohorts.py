@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import choicegym as cg
+from choicegym.papers.cohorts import paper_cohort
 from choicegym.studies import published
-from choicegym.studies.papers.cohorts import paper_cohort
 
 
 def test_oba_population_meets_its_targets_on_another_seed():

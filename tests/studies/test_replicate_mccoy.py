@@ -5,15 +5,15 @@ from scipy import stats
 from scipy.special import expit
 
 import choicegym as cg
-from choicegym.studies.papers import mccoy_mixed
-from choicegym.studies.papers.cohorts import paper_cohort
-from choicegym.studies.papers.data import add_data
-from choicegym.studies.papers.mccoy_behaviour import add_behaviour, effects_text
-from choicegym.studies.papers.mccoy_models import _doubts
-from choicegym.studies.papers.report import PaperReport
-from choicegym.studies.papers.rival import _conclusion
-from choicegym.studies.papers.study import Paper, load_study
-from choicegym.studies.papers.wording import interval_text
+from choicegym.papers import mccoy_mixed
+from choicegym.papers.cohorts import paper_cohort
+from choicegym.papers.data import add_data
+from choicegym.papers.mccoy_behaviour import add_behaviour, effects_text
+from choicegym.papers.mccoy_models import _doubts
+from choicegym.papers.report import PaperReport
+from choicegym.papers.rival import _conclusion
+from choicegym.papers.study import Paper, load_study
+from choicegym.papers.wording import interval_text
 from choicegym.studies.reports.methods_text import methods_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")

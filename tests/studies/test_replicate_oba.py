@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 import choicegym as cg
 from choicegym.cli import app
-from choicegym.studies.papers.cohorts import paper_cohort
-from choicegym.studies.papers.oba_traits import _simple_slopes
-from choicegym.studies.papers.report import PaperReport
-from choicegym.studies.papers.traits import find_traits
+from choicegym.papers.cohorts import paper_cohort
+from choicegym.papers.oba_traits import _simple_slopes
+from choicegym.papers.report import PaperReport
+from choicegym.papers.traits import find_traits
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
 QUICK = {"models": "hybrid", "recovery": False}
@@ -204,7 +204,7 @@ def test_a_failed_fit_is_counted_and_costs_only_its_own_analysis(monkeypatch):
             raise np.linalg.LinAlgError("Singular matrix")
         return cg.fit(trials, model, name=name, **options)
 
-    monkeypatch.setattr("choicegym.studies.papers.fitting.fit", fit)
+    monkeypatch.setattr("choicegym.papers.fitting.fit", fit)
     with pytest.warns(cg.ConvergenceWarning, match="hybrid\\+trace, loss alone"):
         result = cg.replicate("oba2021", paper_cohort("oba2021", n=8)[0], **QUICK)
     assert "Singular matrix" in result.left_out["the perseveration rival in loss"]

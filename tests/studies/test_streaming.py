@@ -3,8 +3,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import choicegym as cg
-from choicegym.studies import simulate as simulate_module
-from choicegym.studies.streaming import simulate_to_parquet
+from choicegym.studies.simulation import simulate as simulate_module
+from choicegym.studies.simulation.streaming import simulate_to_parquet
 
 
 @pytest.mark.parametrize("task", ["risk", "reversal"])

@@ -6,8 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from choicegym.trials.index import index_trials
-from choicegym.trials.reader import read_trials
-from choicegym.trials.summary import reading_summary
+from choicegym.trials.reading.reader import read_trials
+from choicegym.trials.reading.summary import reading_summary
 
 
 def reversal(**columns):

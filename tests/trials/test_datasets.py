@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from choicegym.trials import datasets
-from choicegym.trials.reader import read_trials
+from choicegym.trials.reading.reader import read_trials
 
 
 @pytest.fixture(autouse=True)

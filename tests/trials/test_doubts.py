@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from choicegym.trials.participants import join_participants
-from choicegym.trials.reader import read_trials
+from choicegym.trials.reading.participants import join_participants
+from choicegym.trials.reading.reader import read_trials
 
 HEADER, ROWS = "participant,trial,choice,outcome\n", "a,1,1,1\na,2,2,0\n"
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from choicegym.trials.exclusions import find_exclusions
-from choicegym.trials.reader import read_trials
-from choicegym.trials.summary import reading_summary
+from choicegym.trials.reading.reader import read_trials
+from choicegym.trials.reading.summary import reading_summary
 
 N = 540
 

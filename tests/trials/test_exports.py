@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from choicegym.trials import formats, sources
-from choicegym.trials.reader import read_trials
-from choicegym.trials.summary import reading_summary
+from choicegym.trials.reading import formats, sources
+from choicegym.trials.reading.reader import read_trials
+from choicegym.trials.reading.summary import reading_summary
 
 CLEAN = pd.DataFrame(
     {

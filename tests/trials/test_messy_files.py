@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 from pandas.testing import assert_frame_equal
 
-from choicegym.trials.participants import read_participants
-from choicegym.trials.reader import read_trials
+from choicegym.trials.reading.participants import read_participants
+from choicegym.trials.reading.reader import read_trials
 
 RISK = """participant,block,domain,trial,left,right,choice,outcome,rt
 007,1,gain,1,risky,sure10,risky,20,0.512

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from choicegym.trials.participants import join_participants, read_participants
+from choicegym.trials.reading.participants import join_participants, read_participants
 
 TRIALS = pd.DataFrame({"participant": ["7", "007", "7"], "wave": [2, 1, 1]}, index=[5, 5, 2])
 

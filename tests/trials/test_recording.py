@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from gymnasium.vector import AutoresetMode
 
-from choicegym.envs.tasks import RiskTask
+from choicegym.envs.tasks.catalogue import RiskTask
 from choicegym.trials.from_schedules import trial_table
 from choicegym.trials.index import index_trials
 from choicegym.trials.recording import RecordTrials, RecordVectorTrials

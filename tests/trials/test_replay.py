@@ -6,9 +6,9 @@ from gymnasium.vector import AutoresetMode
 from hypothesis import given
 from hypothesis import strategies as st
 
-from choicegym.envs.tasks import ReversalTask, RiskTask
+from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask
 from choicegym.trials.from_schedules import trial_table
-from choicegym.trials.reader import read_trials
+from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.recording import RecordTrials, RecordVectorTrials
 from choicegym.trials.replay import replay
 

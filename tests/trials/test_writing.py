@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from choicegym.trials.formulas import escape, unescape
-from choicegym.trials.reader import read_trials
+from choicegym.trials.escaping import escape, unescape
+from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.writing import write_table
 
 IDS = ["=1+1", "+1", "-1", "-2+3", "@a", "<b>x</b>", "'=1+1", "'-1", "'t Hooft", 'a,"b"', "x\ny"]

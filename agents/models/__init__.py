@@ -1,0 +1,1 @@
+"""The built-in models, and the parts that can be added to any model."""

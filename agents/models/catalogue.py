@@ -1,0 +1,62 @@
+"""The built-in models by name."""
+
+from dataclasses import replace
+
+from choicegym.agents.model import Model
+from choicegym.agents.models import mccoy2025, oba2021, rivals
+from choicegym.agents.models.extensions import with_sign_of_outcome
+
+MODELS = {
+    model.name: model
+    for model in (
+        oba2021.RW,
+        oba2021.ASYMMETRIC,
+        oba2021.UTILITY,
+        oba2021.HYBRID,
+        mccoy2025.RP,
+        mccoy2025.EWA,
+        mccoy2025.FU,
+        mccoy2025.FU_RP,
+        mccoy2025.FU_RP_IP,
+        rivals.RANDOM,
+        rivals.WSLS,
+        rivals.BAYES,
+        rivals.VKF,
+    )
+}
+
+HBAYESDM_MODELS = {
+    model.name: model
+    for model in (
+        replace(oba2021.RW, name="bandit2arm_delta"),
+        with_sign_of_outcome(mccoy2025.RP, "prl_rp"),
+        with_sign_of_outcome(mccoy2025.EWA, "prl_ewa"),
+        with_sign_of_outcome(mccoy2025.FU, "prl_fictitious_woa"),
+        with_sign_of_outcome(mccoy2025.FU_RP, "prl_fictitious_rp_woa"),
+        with_sign_of_outcome(mccoy2025.FU_RP_IP, "prl_fictitious_rp"),
+    )
+}
+
+# The models that each task's paper compares; the last one won.
+PAPER_MODELS = {
+    "risk": ("rw", "asymmetric", "utility", "hybrid"),
+    "reversal": ("rw", "rp", "ewa", "fu", "fu_rp", "fu_rp_ip"),
+}
+
+
+def get_model(model: Model | str) -> Model:
+    """A model by name, with any additions: "rw", "hybrid+trace", "rw+initial_value+trace"."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str):
+        raise TypeError(f"A model is a name or a choicegym.Model, not {type(model).__name__}.")
+    name, *extensions = (part.strip() for part in model.lower().split("+"))
+    found = MODELS.get(name) or HBAYESDM_MODELS.get(name)
+    if found is None:
+        raise ValueError(
+            f"Unknown model {name!r}. The models are {', '.join(MODELS)}, and by hBayesDM's "
+            f"names {', '.join(HBAYESDM_MODELS)}."
+        )
+    for extension in extensions:
+        found += extension
+    return found

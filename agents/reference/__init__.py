@@ -1,0 +1,1 @@
+"""Agents to hold others against, from random play to the ideal observer."""

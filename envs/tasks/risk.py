@@ -1,0 +1,192 @@
+"""The risk task of Oba, Katahira & Ohira (2021), doi 10.1038/s41598-021-00358-8."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from numbers import Real
+from types import MappingProxyType
+
+import numpy as np
+
+from choicegym.envs.arguments import Payoff, read_block_orders, read_payoff, whole_number
+from choicegym.envs.sampling import random_words, shuffle_rows, sort_key_type
+from choicegym.envs.schedules import NONE, Schedules
+from choicegym.envs.task import BlockTask, Sharing
+from choicegym.support.arrays import Floats, Ints
+from choicegym.support.natural_order import natural_order
+
+PAYOFFS: Mapping[str, Payoff] = MappingProxyType(
+    {"zero_a": 0, "zero_b": 0, "sure10": 10, "sure20": 20, "risky": (0, 20)}
+)
+DOMAIN_SIGNS = MappingProxyType({"gain": 1.0, "loss": -1.0})
+PAIR_COUNT = 20
+RISKY_PAIR, RISKY_PAIR_COUNT = ("risky", "sure10"), 30
+MAX_OPTIONS = 20
+MAX_KINDS = 2_000_000
+
+
+class RiskTask(BlockTask):
+    """Learn by trial and error what five options pay, in a gain block and a loss block.
+
+    Args:
+        options: Label -> payoff in yen, won in the gain block and lost in the loss block. A payoff
+            is an amount, a list of equally likely amounts, or a mapping from amount to probability.
+        pair_counts: How often each pair appears in a block: one number for every pair, or
+            (label, label) -> count, which leaves out the pairs it does not name. By default 20,
+            and 30 for risky against sure10.
+        trials_per_block: Scales the pair counts to this total.
+        block_order: One order, such as ["loss", "gain"] or ["gain"], or several to counterbalance.
+        unit: The yen in one unit of reward.
+        schedule: A seed fixes each block's sequence for every episode and participant.
+    """
+
+    name = "risk"
+    shares_by_default = False
+    payoffs: dict[str, tuple[Floats, Floats]]
+    """Label -> its outcomes in the gain block, in model units, and their probabilities."""
+    pair_counts: dict[tuple[str, str], int]
+
+    def __init__(
+        self,
+        *,
+        options: Mapping[str, Payoff] | None = None,
+        pair_counts: int | Mapping[tuple[str, str], int] | None = None,
+        trials_per_block: int | None = None,
+        block_order: Sequence[str] | Sequence[Sequence[str]] | None = None,
+        unit: float = 10.0,
+        schedule: Sharing = None,
+    ) -> None:
+        if not isinstance(unit, Real) or not 0 < float(unit) < np.inf:
+            raise ValueError(f"unit must be a positive number, not {unit!r}.")
+        self.unit = float(unit)
+        self.payoffs = _read_options(PAYOFFS if options is None else options, self.unit)
+        labels = tuple(self.payoffs)
+        self.pair_counts = _read_pair_counts(pair_counts, labels, trials_per_block)
+        if block_order is None:
+            block_order = [("gain", "loss"), ("loss", "gain")]
+        orders = read_block_orders(block_order, list(DOMAIN_SIGNS))
+        domains = tuple(name for name in DOMAIN_SIGNS if any(name in order for order in orders))
+
+        # A draw is a pair together with what each of its options pays.
+        self._pairs: Ints = np.array([[labels.index(x) for x in pair] for pair in self.pair_counts])
+        self._counts: Ints = np.array(list(self.pair_counts.values()))
+        self._n_draws: Ints = np.array(
+            [len(self.payoffs[a][0]) * len(self.payoffs[b][0]) for a, b in self.pair_counts]
+        )
+        self._n_shuffled: int = int(self._n_draws.sum()) * len(labels) ** 2
+        if 2 * len(domains) * self._n_shuffled > MAX_KINDS:
+            raise ValueError(
+                f"These options and pairs make over {MAX_KINDS:,} distinct trials. Use fewer "
+                "pairs or amounts."
+            )
+        self._thresholds: list[Floats] = [
+            np.cumsum(np.outer(self.payoffs[a][1], self.payoffs[b][1]))[:-1]
+            for a, b in self.pair_counts
+        ]
+        super().__init__(self._list_kinds(domains), orders, int(self._counts.sum()), schedule)
+
+    def _list_kinds(self, domains: tuple[str, ...]) -> Schedules:
+        n_options = len(self.payoffs)
+        pairs = np.repeat(self._pairs, self._n_draws, axis=0).astype(np.int8)
+        amounts = np.array(
+            [
+                (first, second)
+                for a, b in self.pair_counts
+                for first in self.payoffs[a][0]
+                for second in self.payoffs[b][0]
+            ]
+        )
+        shape = (len(domains), len(pairs), n_options, n_options, 2)
+        block, draw, first_shown, second_shown, swap = np.indices(shape).reshape(5, -1)
+        shown = np.stack([first_shown, second_shown]).astype(np.int8)
+        sign = np.array([DOMAIN_SIGNS[domain] for domain in domains])[block]
+        left, right = pairs[draw, swap], pairs[draw, 1 - swap]
+        means = np.array([values @ odds for values, odds in self.payoffs.values()])
+        better = np.where(sign * (means[left] - means[right]) > 0, left, right)
+        tied = np.isclose(means[left], means[right], rtol=1e-9, atol=1e-12)
+        return Schedules(
+            options=tuple(self.payoffs),
+            blocks={"block": domains, "domain": domains},
+            block=block.astype(np.int8),
+            left=left,
+            right=right,
+            # Adding 0 turns the loss block's -0.0 into 0.0.
+            left_outcome=sign * amounts[draw, swap] + 0.0,
+            right_outcome=sign * amounts[draw, 1 - swap] + 0.0,
+            best=np.where(tied, np.int8(NONE), better),
+            left_stimulus=np.where(swap, shown[1], shown[0]),
+            right_stimulus=np.where(swap, shown[0], shown[1]),
+        )
+
+    def _draw_block(self, block: int, n: int, rng: np.random.Generator) -> Ints:
+        n_options = self.n_stimuli
+        value_bits = (self._n_shuffled - 1).bit_length()
+        word = sort_key_type(value_bits, self.trials_per_block)
+        shown = rng.random((n, n_options)).argsort(axis=1)
+        first_draw = np.cumsum(self._n_draws) - self._n_draws
+        by_pair = (first_draw * n_options + shown[:, self._pairs[:, 0]]) * n_options
+        by_pair += shown[:, self._pairs[:, 1]]
+        keys = np.repeat(by_pair.astype(word), self._counts, axis=1)
+        end = 0
+        for count, thresholds in zip(self._counts.tolist(), self._thresholds, strict=True):
+            end += count
+            if len(thresholds):
+                chance = random_words(rng, (n, count), np.uint32)
+                draw = sum(chance >= int(threshold * 2**32) for threshold in thresholds)
+                keys[:, end - count : end] += np.multiply(
+                    draw, n_options**2, dtype=word, casting="unsafe"
+                )
+        codes: Ints = shuffle_rows(rng, keys, value_bits).astype(self._code_type)
+        codes += block * self._n_shuffled
+        codes += codes
+        codes += random_words(rng, (n, self.trials_per_block), np.uint8) & np.uint8(1)
+        return codes
+
+
+def _read_options(options: Mapping[str, Payoff], unit: float) -> dict[str, tuple[Floats, Floats]]:
+    if (
+        not isinstance(options, Mapping)
+        or not 2 <= len(options) <= MAX_OPTIONS
+        or not all(isinstance(label, str) and label for label in options)
+    ):
+        raise ValueError(
+            f"options must map 2 to {MAX_OPTIONS} text labels to payoffs, such as "
+            "{'sure10': 10, 'risky': (0, 20)}."
+        )
+    payoffs = {label: read_payoff(label, options[label]) for label in natural_order(options)}
+    return {label: (amounts / unit, odds) for label, (amounts, odds) in payoffs.items()}
+
+
+def _read_pair_counts(
+    given: int | Mapping[tuple[str, str], int] | None, labels: tuple[str, ...], total: int | None
+) -> dict[tuple[str, str], int]:
+    counts = dict.fromkeys(combinations(labels, 2), PAIR_COUNT)
+    if given is None:
+        if RISKY_PAIR in counts:
+            counts[RISKY_PAIR] = RISKY_PAIR_COUNT
+    elif isinstance(given, Mapping):
+        named: dict[tuple[str, str], int] = {}
+        for key, count in given.items():
+            pair = key if key in counts or not isinstance(key, tuple) else (key[-1], *key[:-1])
+            if pair not in counts or pair in named:
+                raise ValueError(
+                    f"pair_counts has {key!r}. Each key must be two different options from "
+                    f"{list(labels)}, and each pair may be named once."
+                )
+            named[pair] = whole_number(f"The count of {key!r}", count, low=0)
+        counts = {pair: named[pair] for pair in counts if named.get(pair)}
+    else:
+        counts = dict.fromkeys(counts, whole_number("pair_counts", given))
+    present = whole_number("The sum of pair_counts", sum(counts.values()))
+    if total is None:
+        return counts
+
+    # Largest remainders.
+    quotas = np.array(list(counts.values())) * whole_number("trials_per_block", total) / present
+    scaled = quotas.astype(int)
+    scaled[np.argsort(scaled - quotas, kind="stable")[: total - scaled.sum()]] += 1
+    if not scaled.all():
+        raise ValueError(
+            f"trials_per_block={total} is too few to show each of the {len(counts)} pairs. Raise "
+            "it, or name the pairs to keep in pair_counts."
+        )
+    return dict(zip(counts, scaled.tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""What a fit estimates: splits, ties, formulas and priors."""

@@ -1,0 +1,260 @@
+"""How each block's parameters follow from a participant's effects, and those from the population.
+
+Participant i has a vector of effects, normal in the population:
+
+    effects[i] ~ Normal(mean[i], covariance),   mean[i, e] = sum of between[i, c] * coefficient[c]
+                                                             over the coefficients c of effect e
+
+and a block's parameters on the link scale are `loadings[block] @ effects[i]`. Splits, ties and
+formulas differ only in these matrices.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from choicegym.agents.parameters import Parameter
+from choicegym.fitting.design.formula import (
+    Column,
+    Variable,
+    column_of,
+    expand,
+    level_text,
+    levels_of,
+    parse,
+    read_variable,
+)
+from choicegym.fitting.design.settings import Structure
+from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.trials.index import TrialIndex
+from choicegym.trials.labels import listing, relabel
+
+ALL_LEVELS = "all"
+MOST_LEVELS = 200
+
+
+@dataclass(eq=False)
+class Effect:
+    """One number for each participant: a parameter in one level of its split, or a slope."""
+
+    parameters: list[Parameter]
+    """More than one where they are tied."""
+    level: dict[str, str]
+    blocks: Bools
+    column: Column
+    random: bool
+    coefficients: list[Column] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        name = "=".join(parameter.name for parameter in self.parameters)
+        return f"{name}[{', '.join(self.level.values())}]" if self.level else name
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}: {self.column.label}" if self.column.factors else self.name
+
+
+class Design:
+    def __init__(
+        self, index: TrialIndex, parameters: Sequence[Parameter], structure: Structure
+    ) -> None:
+        self.index, self.parameters, self.structure = index, tuple(parameters), structure
+        self.free = [p for p in parameters if p.name not in structure.fixed]
+        self.split_columns = structure.split_columns
+        terms = {text: parse(text) for text in structure.formula.values()}
+        names = list(dict.fromkeys(v for parsed in terms.values() for t in parsed for v in t))
+        for name, text in structure.formula.items():
+            used = {column_of(variable) for term in terms[text] for variable in term}
+            if twice := used & set(structure.by.get(name, [])):
+                raise ValueError(f"{name} has {listing(twice)} in both by= and its formula.")
+        self.blocks = self._read_blocks([*self.split_columns, *map(column_of, names)])
+        variables = {v: read_variable(v, self.blocks, index.block_participant) for v in names}
+        self.variables: dict[str, Variable] = {v.name: v for v in variables.values()}
+        if len(self.variables) < len(variables):
+            raise ValueError("A column must be either a factor, C(name), or a covariate, not both.")
+        self.coded = {name: v.code(self.blocks[name]) for name, v in self.variables.items()}
+        self.levels = {name: levels_of(self.blocks[name]) for name in self.split_columns}
+        self.effects: list[Effect] = []
+        self._unused_ties = list(structure.ties)
+        for parameter in self.free:
+            own = terms.get(structure.formula.get(parameter.name, ""), [()])
+            self._add_effects(parameter, expand(own, variables))
+        for level, tied in self._unused_ties:
+            raise ValueError(
+                f"Cannot tie {' and '.join(tied)} in {level!r}: by= has no such level."
+            )
+        if structure.correlated and not np.tril(self.free_entries(self.effects), -1).any():
+            raise ValueError(
+                "correlated= has nothing to correlate. That takes two levels or random slopes of a "
+                "parameter in the same participants; correlated='all' also joins parameters."
+            )
+        self.coefficients = [(e, c) for e in self.effects for c in e.coefficients]
+        self.coefficient_effect: Ints = np.repeat(
+            np.arange(len(self.effects)), [len(effect.coefficients) for effect in self.effects]
+        )
+
+    def _read_blocks(self, names: list[str]) -> pd.DataFrame:
+        if "participant" in names:
+            raise ValueError("Every participant has their own parameters already; leave it out.")
+        blocks = self.index.by_block(dict.fromkeys(names))
+        for name, values in blocks.items():
+            if values.isna().any():
+                who = np.unique(self.index.block_participant[values.isna().to_numpy()])
+                raise ValueError(
+                    f"{name} is empty for {listing(self.index.participants[i] for i in who)}. "
+                    "Fill it in, or leave those trials out."
+                )
+        return blocks
+
+    def _cells(self, columns: Sequence[str]) -> list[tuple[dict[str, str], Bools]]:
+        """Each combination of levels that occurs, and its blocks."""
+        cells: list[tuple[dict[str, str], Bools]] = [({}, np.ones(len(self.blocks), bool))]
+        for name in columns:
+            if len(cells) * len(self.levels[name]) > MOST_LEVELS:
+                raise ValueError(f"by={list(columns)} makes over {MOST_LEVELS} levels, the limit.")
+            texts = relabel(self.blocks[name], level_text)
+            masks = {level: (texts == level).to_numpy() for level in self.levels[name]}
+            cells = [
+                (cell | {name: level}, blocks & mask)
+                for cell, blocks in cells
+                for level, mask in masks.items()
+                if (blocks & mask).any()
+            ]
+        return cells
+
+    def _add_effects(self, parameter: Parameter, columns: list[Column]) -> None:
+        name = parameter.name
+        for level, blocks in self._cells(self.structure.by.get(name, [])):
+            if self._join_tie(parameter, level):
+                continue
+            self._check_identified(name, level, blocks, columns)
+            effects: dict[Any, Effect] = {}
+            for column in columns:
+                within = column.part(within=True)
+                if within.key not in effects:
+                    random = self._is_random(name, within, columns)
+                    effects[within.key] = Effect([parameter], level, blocks, within, random)
+                effects[within.key].coefficients.append(column)
+            self.effects += effects.values()
+
+    def _join_tie(self, parameter: Parameter, level: dict[str, str]) -> bool:
+        """Add `parameter` to the effects of an earlier one that it is tied to, if there is one."""
+        structure = self.structure
+        for tie in structure.ties:
+            where, names = tie
+            if parameter.name not in names or where not in ("", ", ".join(level.values())):
+                continue
+            tied = [p for p in self.free if p.name in names]
+            settings: list[Mapping[str, Any]] = [structure.by, structure.formula, structure.random]
+            if len({repr([p.link, *(s.get(p.name) for s in settings)]) for p in tied}) > 1:
+                raise ValueError(f"To be tied, {listing(names)} need one link, split and formula.")
+            shared = [e for e in self.effects if e.level == level and set(e.parameters) & set(tied)]
+            if len({effect.parameters[0] for effect in shared}) > 1:
+                raise ValueError(f"Ties overlap at {parameter.name}. List them as one tie.")
+            for effect in shared:
+                effect.parameters.append(parameter)
+            if shared:
+                self._unused_ties = [other for other in self._unused_ties if other != tie]
+                return True
+        return False
+
+    def _is_random(self, name: str, within: Column, columns: list[Column]) -> bool:
+        if name not in self.structure.random:
+            return True
+        chosen = {frozenset(map(column_of, term)) for term in parse(self.structure.random[name])}
+        available = {frozenset(n for n, _ in c.part(within=True).key) for c in columns}
+        if unknown := chosen - available:
+            raise ValueError(
+                f"random= names {listing(':'.join(sorted(term)) for term in unknown)}, which is "
+                f"not a within-participant term of {name}'s formula."
+            )
+        return frozenset(variable for variable, _ in within.key) in chosen
+
+    def _check_identified(
+        self, name: str, level: dict[str, str], blocks: Bools, columns: list[Column]
+    ) -> None:
+        if len(columns) == 1:
+            return
+        where = f"{name} where {level}" if level else name
+        matrix = np.column_stack([self.values(column)[blocks] for column in columns])
+        matrix /= np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
+        triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
+        for place, column in enumerate(columns):
+            if place >= len(triangle) or abs(triangle[place, place]) < 1e-8:
+                weights = np.linalg.lstsq(matrix[:, :place], matrix[:, place])[0]
+                twins = [c.label for c, w in zip(columns, weights, strict=False) if abs(w) > 1e-6]
+                raise ValueError(
+                    f"For {where}, the design cannot identify {column.label}: "
+                    + (f"it is confounded with {listing(twins)}." if twins else "it never varies.")
+                )
+        people = len(np.unique(self.index.block_participant[blocks]))
+        between = [column.label for column in columns if not column.part(within=True).factors]
+        if len(between) >= people:
+            raise ValueError(
+                f"For {where}, {people} participants cannot identify {listing(between)} and a "
+                "spread between participants as well."
+            )
+
+    def values(self, column: Column) -> Floats:
+        return column.values(self.coded, len(self.blocks))
+
+    def loadings(self, blocks: Ints, effects: Sequence[Effect]) -> Floats:
+        """[block, parameter, effect]"""
+        loadings = np.zeros((len(blocks), len(self.parameters), len(effects)))
+        for place, effect in enumerate(effects):
+            values = (self.values(effect.column) * effect.blocks)[blocks]
+            for parameter in effect.parameters:
+                loadings[:, self.parameters.index(parameter), place] = values
+        return loadings
+
+    def free_entries(self, effects: Sequence[Effect]) -> Bools:
+        """Which entries of the covariance's lower Cholesky factor are estimated."""
+        correlated, owners = self.structure.correlated, self.index.block_participant
+        free = np.diag(np.array([effect.random for effect in effects], dtype=bool))
+        people = [set(owners[effect.blocks].tolist()) for effect in effects if correlated]
+        for j, i in itertools.combinations(range(len(people)), 2):
+            related = correlated == "all" or effects[i].parameters == effects[j].parameters
+            free[i, j] = related and free[i, i] and free[j, j] and len(people[i] & people[j]) > 2
+        return free
+
+    def weights_at(self, name: str, conditions: Mapping[str, Any]) -> tuple[Floats, Floats]:
+        """The weights of effects, and of coefficients, that give a parameter in `conditions`.
+
+        Factors that are not named are averaged over, and covariates are held at their mean.
+        """
+        known = [*self.split_columns, *self.variables]
+        spelled = {column.lower(): column for column in known}
+        conditions = {spelled.get(column.lower(), column): at for column, at in conditions.items()}
+        if unknown := [column for column in conditions if column not in known]:
+            raise ValueError(
+                f"The fit does not vary by {listing(unknown)}. It varies by "
+                f"{listing(known) or 'nothing'}."
+            )
+        for column, levels in self.levels.items():
+            if column in conditions and level_text(conditions[column]) not in levels:
+                raise ValueError(
+                    f"{column} has no level {conditions[column]!r}: {listing(levels)}."
+                )
+        coded = {
+            n: v.code([conditions[n]]) if n in conditions else np.zeros((1, len(v.labels)))
+            for n, v in self.variables.items()
+        }
+        matching = [
+            effect
+            for effect in self.effects
+            if name in (parameter.name for parameter in effect.parameters)
+            and all(level_text(conditions.get(c, at)) == at for c, at in effect.level.items())
+        ]
+        if not matching:
+            raise ValueError(f"No block has the conditions {dict(conditions)}.")
+        share = 1 / len({tuple(effect.level.values()) for effect in matching})
+
+        def weights(pairs: Sequence[tuple[Effect, Column]]) -> Floats:
+            return np.array([share * (e in matching) * c.values(coded, 1)[0] for e, c in pairs])
+
+        return weights([(e, e.column) for e in self.effects]), weights(self.coefficients)

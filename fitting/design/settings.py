@@ -1,0 +1,102 @@
+"""What a user asked of a fit's structure, checked and put in one form."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from choicegym.agents.model import Model
+from choicegym.fitting.design.formula import level_text
+
+Names: TypeAlias = str | Sequence[str]
+By: TypeAlias = Names | Mapping[str, Names]
+Formulas: TypeAlias = str | Mapping[str, str]
+Ties: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | Mapping[Any, Sequence[Any]]
+Correlated: TypeAlias = bool | Literal["all"]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """By parameter throughout, and plain enough to store as JSON.
+
+    A tie is the level that it holds in ("" for all), and the parameters that it makes one.
+    """
+
+    by: dict[str, list[str]]
+    formula: dict[str, str]
+    random: dict[str, str]
+    fixed: dict[str, float]
+    ties: list[tuple[str, list[str]]]
+    correlated: Correlated
+
+    @property
+    def split_columns(self) -> list[str]:
+        return list(dict.fromkeys(column for columns in self.by.values() for column in columns))
+
+    def describe(self, free: Sequence[str]) -> str:
+        """What follows the model's name in a fit's default name."""
+
+        def shared_or_each(texts: Mapping[str, str]) -> list[str]:
+            if len(texts) == len(free) and len(set(texts.values())) == 1:
+                return [next(iter(texts.values()))]
+            return [f"({name} {text})" for name, text in texts.items()]
+
+        words = shared_or_each({name: f"by {', '.join(by)}" for name, by in self.by.items()})
+        words += shared_or_each({name: text.strip() for name, text in self.formula.items()})
+        words += shared_or_each({name: f"random {text}" for name, text in self.random.items()})
+        for level, names in self.ties:
+            words.append(f"({'='.join(names)}{level and f' in {level}'})")
+        words += [f"({name}={value:g})" for name, value in self.fixed.items()]
+        if self.correlated:
+            words.append("correlated" if self.correlated is True else "all correlated")
+        return " ".join(words)
+
+
+def read_structure(
+    model: Model,
+    by: By | None,
+    formula: Formulas | None,
+    random: Formulas | None,
+    fixed: Mapping[str, float] | None,
+    tie: Ties | None,
+    correlated: Correlated,
+) -> Structure:
+    fixed = dict(fixed or {})
+    model.check_names(fixed)
+    for parameter in model.parameters:
+        if parameter.name in fixed:
+            parameter.check(fixed[parameter.name])
+    if correlated not in (True, False, "all"):
+        raise ValueError(f"correlated must be True, False or 'all', not {correlated!r}.")
+
+    def for_each(setting: Any) -> dict[str, Any]:
+        if not isinstance(setting, Mapping):
+            return {
+                name: setting for name in model.parameter_names if name not in fixed and setting
+            }
+        check_free(setting)
+        return {name: setting[name] for name in model.parameter_names if setting.get(name)}
+
+    def check_free(names: Any) -> None:
+        model.check_names(names)
+        if both := [name for name in names if name in fixed]:
+            raise ValueError(f"{', '.join(both)} is fixed, so it cannot also vary or be tied.")
+
+    ties: list[tuple[str, list[Any]]] = []
+    for level, groups in (tie if isinstance(tie, Mapping) else {"": tie or []}).items():
+        for names in [groups] if groups and isinstance(groups[0], str) else groups:
+            if isinstance(names, str) or len(set(names)) < 2:
+                raise ValueError(f"A tie is a list of two or more parameters, not {names!r}.")
+            check_free(names)
+            levels = level if isinstance(level, tuple) else (level,)
+            ties.append((", ".join(map(level_text, levels)), list(names)))
+    structure = Structure(
+        by={name: [c] if isinstance(c, str) else list(c) for name, c in for_each(by).items()},
+        formula=for_each(formula),
+        random=for_each(random),
+        fixed={name: float(value) for name, value in fixed.items()},
+        ties=ties,
+        correlated=correlated,
+    )
+    if structure.random and not structure.formula:
+        raise ValueError("random= chooses among a formula's terms, so it needs formula=.")
+    return structure

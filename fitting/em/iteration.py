@@ -1,0 +1,244 @@
+"""Hierarchical maximum likelihood: `laplace-em` (Huys et al. 2011), and `em`, its correction."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from choicegym.fitting.em.importance import Integrals, integrate, random_shifts
+from choicegym.fitting.em.population_step import SiteEvidence
+from choicegym.fitting.em.sites import Sites
+from choicegym.fitting.em.uncertainty import add_uncertainty
+from choicegym.fitting.estimate import Estimate
+from choicegym.fitting.likelihood.problem import Population, Problem
+from choicegym.fitting.modes import Modes, Surface, with_eigenvalues
+from choicegym.support.arrays import Floats, Ints
+
+MOST_ITERATIONS = 60
+# Converged when the M-step promises less than this in log evidence: an estimate is then within
+# about a tenth of a standard error of the fixed point.
+GAIN_TOLERANCE = 0.005
+LONGEST_SHARE = 16
+STARTS = 4
+# Needing more iterations than this is a sign of weak data, whose evidence may have several peaks.
+EASY_ITERATIONS = 10
+RESTARTS = 3
+# Rival peaks were seen in small samples. In a large one, restarts mostly repeat a slow ridge.
+MOST_UNITS_TO_RESTART = 200
+EVIDENCE_ERROR = 0.005
+MOST_EVIDENCE_ERROR = 0.3
+EVIDENCE_REPLICATES = (8, 32, 128)
+
+
+class Iteration:
+    """The state of EM. `sites` stand for the whole likelihoods, and `others` for other modes."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
+        start: Population | None = None,
+    ) -> None:
+        self.problem, self.rng, self.advance = problem, rng, advance
+        self.population = start or problem.typical_population()
+        self.floors = 0.25 * problem.effect_scales
+        self.count = 0
+        surface = self._surface()
+        self._climb(surface, surface.starts(1, rng)[:, 0])
+        self.others = self.sites
+
+    def _surface(self, narrowing: float = 1.0) -> Surface:
+        """The population, widened where it is so narrow that posteriors say nothing of the data."""
+        factor, square = self.population.factor, np.outer(self.floors, self.floors) * narrowing**2
+        widened = square * with_eigenvalues(factor @ factor.T / square, lambda x: np.maximum(x, 1))
+        origins = self.problem.means(self.population.coefficients)
+        return Surface(self.problem, origins, np.linalg.cholesky(widened))
+
+    def _take(self, factor: Floats, mean: Floats, covariance: Floats) -> None:
+        self.evidence = SiteEvidence(self.problem, self.population, factor, mean, covariance)
+        self.sites = self.evidence.sites
+        informed = np.maximum(self.problem.informed.sum(axis=0), 1)
+        precision = np.einsum("nii->i", self.sites.precision) / informed
+        self.floors = np.minimum(0.25 * self.problem.effect_scales, 0.5 / np.sqrt(precision + 1e-9))
+
+    def _take_modes(self, surface: Surface, modes: Modes) -> None:
+        if not np.isfinite(modes.height).all():
+            raise ValueError(
+                f"{self.problem.kernels.model.name}'s likelihood is not a finite number for "
+                f"{(~np.isfinite(modes.height)).sum()} participants at any parameters tried."
+            )
+        self._take(surface.factor, modes.position, modes.covariance)
+
+    def _climb(self, surface: Surface, starts: Floats, tolerance: float = 1e-2) -> None:
+        self._take_modes(surface, surface.climb(self.problem.units, starts, tolerance))
+
+    def _expected(self, surface: Surface) -> Floats:
+        return self.sites.posterior(surface.origins, surface.factor)[0]
+
+    def find_modes(self, narrowing: float = 1.0) -> None:
+        """Search from several starts, and keep each participant's two best modes."""
+        surface = self._surface(narrowing)
+        starts = surface.starts(STARTS - 1, self.rng)
+        starts = np.concatenate([self._expected(surface)[:, None], starts], axis=1)
+        best, other = surface.search(starts, tolerance=1e-2)
+        self._take_modes(surface, best)
+        self.search = surface, best, other
+        self.others = Sites.behind(
+            surface.origins, surface.factor, other.position, other.covariance
+        )
+
+    def laplace_step(self, tolerance: float = 1e-2) -> None:
+        # Modes carry no sampling noise, so they need far less widening.
+        surface = self._surface(narrowing=0.2)
+        self._climb(surface, self._expected(surface), tolerance)
+
+    def sampled_step(self, shifts: Ints) -> None:
+        surface = self._surface()
+        found = self.integrate(self.problem.units, surface.factor, shifts)
+        # Where few draws carry the weight, their covariance collapses. Lean on the last one.
+        trust = (1 - 1 / (1 + (found.effective_size / (2 * self.problem.size)) ** 2))[:, None, None]
+        before = self.sites.posterior(surface.origins, surface.factor)[1]
+        self._take(surface.factor, found.mean, trust * found.covariance + (1 - trust) * before)
+
+    def integrate(self, units: Ints, factor: Floats, shifts: Ints, keep: int = 0) -> Integrals:
+        origins = self.problem.means(self.population.coefficients)[units]
+        sites = (self.sites, self.others)
+        return integrate(self.problem, units, origins, factor, sites, shifts, keep=keep)
+
+    def run(self, expectation: Callable[[], None], most: int, tolerance: float) -> bool:
+        """Alternate E- and M-steps. True on convergence.
+
+        Steps shorten while they swing back and forth, and lengthen while they creep along a ridge.
+        """
+        share, last_step = 1.0, np.zeros(1)
+        for _ in range(most):
+            expectation()
+            start, scales = self.evidence.pack(self.population), self.evidence.scales
+            better, gain = self.evidence.maximise(start)
+            step = (better - start) / scales
+            carried_on = np.sum(step * last_step) / (np.sum(last_step**2) + 1e-300)
+            if carried_on < 0:
+                share = 0.6 * min(share, 2)
+            elif carried_on > 0.6:
+                share = min(2 * share, LONGEST_SHARE, max(1, 0.5 / (abs(step).max() + 1e-9)))
+            else:
+                share = min(share * 1.2, max(share, 1))
+            self.population, last_step = self.evidence.unpack(start + share * step * scales), step
+            self.count += 1
+            self.advance(1)
+            if gain * share**2 < tolerance:
+                return True
+        return False
+
+    def approach(self) -> None:
+        """Come near the estimate, which is all that a sampler needs of EM."""
+        self._start()
+        self._run_sampled(1, most=6, tolerance=0.1)
+
+    def converge(self) -> bool:
+        self._start()
+        return any(
+            self._run_sampled(effort, MOST_ITERATIONS // 2, GAIN_TOLERANCE) for effort in (1, 4)
+        )
+
+    def converge_on_modes(self) -> bool:
+        self._start()
+        for _ in range(2):
+            self.find_modes(narrowing=0.2)
+            converged = self.run(
+                partial(self.laplace_step, 1e-5), MOST_ITERATIONS, GAIN_TOLERANCE / 10
+            )
+        return converged
+
+    def _start(self) -> None:
+        self.run(self.laplace_step, 2, GAIN_TOLERANCE)
+        self.find_modes()
+
+    def _run_sampled(self, effort: int, most: int, tolerance: float) -> bool:
+        units, size = len(self.problem.units), self.problem.size
+        replicates = effort * (1 + size // 3 + (units < 30))
+        # With the same shifts each time, the iteration is deterministic and can settle.
+        shifts = random_shifts(self.rng, units, replicates, size)
+        return self.run(partial(self.sampled_step, shifts), most, tolerance)
+
+    def final_integrals(self, keep: int) -> tuple[Floats, Floats, Floats]:
+        """Each unit's log evidence, its error, and draws of effects. Hard units get more points."""
+        problem, factor = self.problem, self.population.factor
+        evidence, error = np.empty((2, len(problem.units)))
+        draws = np.empty((len(problem.units), keep, problem.size), np.float32)
+        units = problem.units
+        for replicates in EVIDENCE_REPLICATES:
+            shifts = random_shifts(self.rng, len(units), replicates, problem.size)
+            found = self.integrate(units, factor, shifts, keep)
+            evidence[units], error[units], draws[units] = (
+                found.log_evidence,
+                found.error,
+                found.draws,
+            )
+            units = units[found.error > EVIDENCE_ERROR * np.sqrt(problem.size)]
+            self.advance(1)
+            if not len(units):
+                break
+        draws = draws @ factor.T.astype(np.float32)
+        draws += problem.means(self.population.coefficients)[:, None]
+        return evidence, error, draws
+
+
+def _best_of_restarts(first: Iteration, converged: bool) -> tuple[Iteration, bool, list[str]]:
+    """The run with the most evidence, whether it converged, and a note if the runs disagree."""
+    problem, rng, typical = first.problem, first.rng, first.problem.typical_population()
+    runs = [(first, converged)]
+    for _ in range(RESTARTS):
+        moved = problem.coefficient_scales * rng.standard_normal(len(problem.coefficients))
+        start = Population(
+            typical.coefficients + moved, typical.factor * rng.uniform(0.1, 2, problem.size)
+        )
+        state = Iteration(problem, rng, first.advance, start)
+        runs.append((state, state.converge()))
+    shifts = random_shifts(rng, len(problem.units), 8, problem.size)
+    heights = np.array(
+        [
+            s.integrate(problem.units, s.population.factor, shifts).log_evidence.sum()
+            for s, _ in runs
+        ]
+    )
+    # Among runs that are as good as the best, one that has settled is the better answer.
+    best = int((heights + 0.2 * np.array([settled for _, settled in runs])).argmax())
+    notes = []
+    if np.sort(heights)[-2] < heights.max() - 1:
+        notes.append(
+            f"Only one of {len(runs)} starts reached this estimate, so the evidence has several "
+            "peaks. With data this weak, prefer method='mcmc'."
+        )
+    return *runs[best], notes
+
+
+def fit_em(
+    problem: Problem, rng: np.random.Generator, advance: Callable[[int], None], *, sampled: bool
+) -> Estimate:
+    state, notes = Iteration(problem, rng, advance), list[str]()
+    converged = state.converge() if sampled else state.converge_on_modes()
+    if sampled and state.count > EASY_ITERATIONS and len(problem.units) <= MOST_UNITS_TO_RESTART:
+        state, converged, notes = _best_of_restarts(state, converged)
+    population, evidence = state.population, state.evidence
+    origins, factor = problem.means(population.coefficients), population.factor
+    mean, covariance = state.sites.posterior(origins, factor)
+    estimate = Estimate(
+        origins + mean @ factor.T, population=population, notes=notes, iterations=state.count
+    )
+    if sampled:
+        keep = int(np.clip(4e6 // (len(problem.units) * problem.size), 200, 1000))
+        estimate.log_evidence, error, estimate.draws = state.final_integrals(keep)
+    else:
+        # The evidence is integrated properly even where the estimates are Laplace's.
+        estimate.covariance = factor @ covariance @ factor.T
+        state.sampled_step(random_shifts(rng, len(problem.units), 1, problem.size))
+        estimate.log_evidence, error, _ = state.final_integrals(0)
+    estimate.log_evidence_error = error
+    if not converged:
+        estimate.problems.append(f"EM was still moving after {state.count} iterations.")
+    if count := int((~(error < MOST_EVIDENCE_ERROR)).sum()):
+        estimate.problems.append(f"The evidence could not be integrated for {count} participants.")
+    add_uncertainty(estimate, evidence, population, rng)
+    return estimate

@@ -1,0 +1,1 @@
+"""Logged choices, tied to a model's compiled kernels."""

@@ -1,0 +1,185 @@
+"""An independent part of a design, tied to its trials and its model's kernels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from choicegym.agents.compiler.kernels import Kernels
+from choicegym.agents.compiler.lanes import WIDTH
+from choicegym.agents.links import KINDS, Link
+from choicegym.fitting.design.effects import Design, Effect
+from choicegym.fitting.design.formula import Column
+from choicegym.fitting.likelihood import loops
+from choicegym.fitting.likelihood.choices import Choices
+from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.threads import in_pieces
+
+MOST_EFFECTS = 48
+SECONDS_A_TRIAL = 0.5e-9
+
+
+class Likelihood:
+    """The log-likelihood of units, each a run of `blocks`, as a function of their effects."""
+
+    def __init__(
+        self,
+        choices: Choices,
+        kernels: Kernels,
+        blocks: Ints,
+        links: Sequence[Link],
+        loadings: Floats,
+        offsets: Floats,
+    ) -> None:
+        index = choices.index
+        self.kernels, self.blocks = kernels, blocks
+        self.participants, unit_starts = np.unique(
+            index.block_participant[blocks], return_index=True
+        )
+        self.units = np.arange(len(self.participants))
+        self.size = loadings.shape[2]
+        self.scored_by_block = choices.scored[blocks]
+        self.scored = np.add.reduceat(self.scored_by_block, unit_starts)
+        spans = np.column_stack([index.block_starts[blocks], index.block_starts[blocks + 1]])
+        self.data = loops.Data(
+            kernels.score_address,
+            kernels.fields,
+            choices.slots,
+            choices.chosen,
+            choices.other,
+            index.outcome,
+            np.append(unit_starts, len(blocks)),
+            spans,
+            loadings,
+            np.array(offsets, dtype=float, order="C"),
+            np.array([(KINDS.index(k.kind), k.low, k.high) for k in links], float).reshape(-1, 3),
+        )
+        self.seconds_a_point = SECONDS_A_TRIAL * (np.diff(spans).sum() / len(self.units) + 40)
+
+    def around(self, units: Ints, origins: Floats, axes: Floats, points: Floats) -> Floats:
+        """[row, point]: the log-likelihood at `origins[row] + axes[row] @ point`.
+
+        `points` is [point, axis], or [row, point, axis]. `axes` may be one matrix for all rows.
+        """
+        points = points if points.ndim == 3 else points[None]
+        rows, count, size = points.shape
+        groups = -(-count // WIDTH)
+        padded = np.zeros((rows, groups * WIDTH, size))
+        padded[:, :count] = points
+        packed = padded.reshape(rows, groups, WIDTH, size).swapaxes(2, 3).copy()
+        origins, axes = np.array(origins, order="C"), for_each_row(axes, len(units))
+        results = np.empty((len(units), groups, WIDTH))
+
+        def work(piece: slice) -> None:
+            mine = packed if rows == 1 else packed[piece]
+            loops.log_likelihoods(
+                self.data, units[piece], origins[piece], axes[piece], mine, results[piece]
+            )
+
+        in_pieces(work, len(units), results.size * self.seconds_a_point)
+        return results.reshape(len(units), groups * WIDTH)[:, :count]
+
+    def at(self, effects: Floats) -> Floats:
+        """Each unit's log-likelihood at its own effects."""
+        return self.around(self.units, effects, np.empty((self.size, 0)), np.empty((1, 0)))[:, 0]
+
+
+def for_each_row(matrix: Floats, rows: int) -> Floats:
+    return np.array(np.broadcast_to(matrix, (rows, *matrix.shape[-2:])), order="C")
+
+
+@dataclass(frozen=True)
+class Population:
+    """The coefficients, and the lower Cholesky factor of the effects' covariance."""
+
+    coefficients: Floats
+    factor: Floats
+
+
+class Problem(Likelihood):
+    """`effect_numbers` and `coefficient_numbers` are places in the whole design."""
+
+    def __init__(
+        self, design: Design, choices: Choices, kernels: Kernels, blocks: Ints, effect_numbers: Ints
+    ) -> None:
+        self.effect_numbers = effect_numbers
+        self.effects = [design.effects[number] for number in effect_numbers]
+        if len(self.effects) > MOST_EFFECTS:
+            raise ValueError(
+                f"The design gives each participant {len(self.effects)} effects, and the limit is "
+                f"{MOST_EFFECTS}. Split every parameter by the same columns, or use fewer terms."
+            )
+        fixed = design.structure.fixed
+        super().__init__(
+            choices,
+            kernels,
+            blocks,
+            [Link("identity") if p.name in fixed else p.link for p in design.parameters],
+            design.loadings(blocks, self.effects),
+            np.tile([fixed.get(p.name, 0.0) for p in design.parameters], (len(blocks), 1)),
+        )
+        self.free_entries = design.free_entries(self.effects)
+        self.coefficient_numbers = np.flatnonzero(
+            np.isin(design.coefficient_effect, effect_numbers)
+        )
+        self.coefficients = [design.coefficients[number] for number in self.coefficient_numbers]
+        self.coefficient_effect = np.searchsorted(
+            effect_numbers, design.coefficient_effect[self.coefficient_numbers]
+        )
+        first_blocks = blocks[self.data.unit_starts[:-1]]
+        self.between = np.empty((len(self.units), len(self.coefficients)))
+        for place, (_, column) in enumerate(self.coefficients):
+            self.between[:, place] = design.values(column.part(within=False))[first_blocks]
+
+        def unit(effect: Effect, column: Column) -> float:
+            """The slope that moves a parameter as far as a difference of 1 between two levels."""
+            values = design.values(column)[effect.blocks]
+            return 0.5 / float(np.sqrt(np.mean(values**2))) if column.factors else 1.0
+
+        self.is_intercept = np.array([not column.factors for _, column in self.coefficients], bool)
+        self.effect_units = np.array([unit(effect, effect.column) for effect in self.effects])
+        self.coefficient_units = np.array([unit(*pair) for pair in self.coefficients])
+        spreads = np.array([effect.parameters[0].spread for effect in self.effects])
+        self.effect_scales = spreads * self.effect_units
+        self.coefficient_scales = spreads[self.coefficient_effect] * self.coefficient_units
+
+    @cached_property
+    def informed(self) -> Bools:
+        """[unit, effect]: whether any of the unit's free choices depends on the effect."""
+        loaded = np.abs(self.data.loadings).sum(axis=1) * self.scored_by_block[:, None]
+        return np.asarray(np.add.reduceat(loaded, self.data.unit_starts[:-1]) > 0)
+
+    @cached_property
+    def membership(self) -> Floats:
+        """[coefficient, effect]: 1 where the coefficient belongs to the effect."""
+        return np.eye(self.size)[self.coefficient_effect]
+
+    def means(self, coefficients: Floats) -> Floats:
+        """[..., unit, effect]: each unit's expected effects."""
+        return np.asarray(self.between @ (coefficients[..., None] * self.membership))
+
+    def typical_population(self) -> Population:
+        centres = np.array([effect.parameters[0].centre for effect, _ in self.coefficients])
+        spreads = self.effect_scales * self.free_entries.diagonal()
+        return Population(centres * self.is_intercept, np.diag(spreads))
+
+
+def independent_problems(design: Design, choices: Choices, kernels: Kernels) -> list[Problem]:
+    """One problem for each level where levels share nothing, since small problems are easier."""
+    effects = design.effects
+    separable = not design.structure.correlated and len({tuple(e.level) for e in effects}) == 1
+    numbers: dict[tuple[str, ...], list[int]] = {} if effects else {(): []}
+    for number, effect in enumerate(effects):
+        numbers.setdefault(tuple(effect.level.values()) if separable else (), []).append(number)
+    everywhere = np.arange(len(design.blocks))
+    return [
+        Problem(
+            design,
+            choices,
+            kernels,
+            everywhere[effects[part[0]].blocks] if separable else everywhere,
+            np.array(part, dtype=int),
+        )
+        for part in numbers.values()
+    ]

@@ -1,0 +1,1 @@
+"""A finished fit: its tables, contrasts, comparisons and file."""

@@ -1,0 +1,83 @@
+"""Ranks fits of the same trials."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from choicegym.fitting.results.model_frequencies import model_frequencies
+from choicegym.fitting.results.result import ConvergenceWarning, Fit
+from choicegym.support.arrays import Floats
+
+CRITERIA = {"mle": "bic", "map": "bic", "em": "ibic", "laplace-em": "ibic", "mcmc": "looic"}
+
+
+def compare(fits: Iterable[Fit] | Mapping[str, Fit], *, loo: str = "integrated") -> pd.DataFrame:
+    """One row a fit, best first, by iBIC, BIC or LOOIC as their method has it. Lower is better.
+
+    `difference` is from the best fit, and `difference_se` its standard error, paired by
+    participant. `frequency` and `protected_exceedance` are from random-effects model selection:
+    the share of people whom each model describes, and the probability that it is the commonest.
+    `loo="hbayesdm"` gives hBayesDM's LOOIC.
+    """
+    named = list(fits.items()) if isinstance(fits, Mapping) else [(fit.name, fit) for fit in fits]
+    names, given = [name for name, _ in named], [fit for _, fit in named]
+    criterion = _shared_criterion(names, given)
+    deviances = np.array([_deviances(fit, loo) for fit in given])
+    totals, people = deviances.sum(axis=1), deviances.shape[1]
+    differences = deviances - deviances[totals.argmin()]
+    spread = differences.std(axis=1, ddof=1) if people > 1 else np.nan
+    table = pd.DataFrame(
+        {
+            criterion: totals,
+            "difference": totals - totals.min(),
+            "difference_se": np.sqrt(people) * spread,
+            **model_frequencies(-deviances.T / 2),
+        },
+        index=pd.Index(names, name="model"),
+    )
+    if criterion == "ibic":
+        table["log_evidence"] = [fit.log_evidence for fit in given]
+        table["ibic_error"] = [fit.ibic_error for fit in given]
+        table["hyperparameters"] = [fit.record.hyperparameters for fit in given]
+    if criterion == "looic":
+        from choicegym.fitting.mcmc.loo import MOST_PARETO_K
+
+        # A term that came from a refit does not rest on its Pareto k.
+        shapes = np.array(
+            [t["pareto_k"].mask(t["refitted"], 0) for t in (f.loo(loo) for f in given)]
+        )
+        table["max_pareto_k"] = shapes.max(axis=1)
+        table["high_pareto_k"] = (shapes > MOST_PARETO_K).sum(axis=1)
+    table["converged"] = [fit.converged for fit in given]
+    if failed := [name for name, fit in named if not fit.converged]:
+        message = f"The ranking includes fits that did not converge: {', '.join(failed)}."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return table.sort_values(criterion, kind="stable")
+
+
+def _shared_criterion(names: list[str], fits: list[Fit]) -> str:
+    if not fits:
+        raise ValueError("There are no fits to compare.")
+    if twice := sorted({name for name in names if names.count(name) > 1}):
+        raise ValueError(f"More than one fit is named {', '.join(twice)}. Give each a name=.")
+    for name, fit in zip(names, fits, strict=True):
+        if fit.record.data_hash != fits[0].record.data_hash:
+            raise ValueError(f"{names[0]} and {name} were fitted to different trials.")
+        if CRITERIA[fit.method] != CRITERIA[fits[0].method]:
+            raise ValueError(
+                f"{names[0]} is scored by {CRITERIA[fits[0].method]} and {name} by "
+                f"{CRITERIA[fit.method]}, and these criteria cannot be mixed. Use one method."
+            )
+    return CRITERIA[fits[0].method]
+
+
+def _deviances(fit: Fit, loo: str) -> Floats:
+    """Each participant's part of the criterion. iBIC's penalty is shared out equally."""
+    if fit.method == "mcmc":
+        return -2 * fit.loo(loo)["elpd"].to_numpy()
+    if fit.ibic is None:
+        return fit.participants["bic"].to_numpy()
+    deviances = -2 * fit.participants["log_evidence"].to_numpy()
+    return np.asarray(deviances + (fit.ibic - deviances.sum()) / len(deviances))

@@ -1,0 +1,120 @@
+"""Differences and correlations between conditions, groups or fits."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from choicegym.fitting.hyperparameters import INTERVAL, correlation
+from choicegym.fitting.results.population_table import summarise
+from choicegym.support.arrays import Floats
+from choicegym.support.intervals import shortest_interval
+
+if TYPE_CHECKING:
+    from choicegym.fitting.results.result import Fit
+
+Range: TypeAlias = float | tuple[float, float]
+Rope: TypeAlias = Range | Mapping[str, Range] | None
+
+
+def coefficient_draws(fit: "Fit") -> Floats:
+    """[chain, draw, coefficient], in the design's order."""
+    found = [part.estimate.population_draws for part in fit.parts]
+    owners = fit.design.coefficient_effect
+    numbers = [np.flatnonzero(np.isin(owners, part.effect_numbers)) for part in fit.parts]
+    if not len(owners):
+        raise ValueError(f"{fit.name} has no free parameters.")
+    draws = np.concatenate([draws.coefficients for draws in found if draws], axis=-1)
+    return draws[..., np.argsort(np.concatenate(numbers))]
+
+
+def median_draws(fit: "Fit", conditions: Mapping[str, Any]) -> pd.DataFrame:
+    design, draws = fit.design, coefficient_draws(fit)
+    flat = draws.reshape(-1, draws.shape[-1])
+    # Fits with one seed share their random numbers. In this order, their draws are independent.
+    identity = hashlib.sha256(repr((fit.record.data_hash, fit.name, fit.method)).encode()).digest()
+    flat = np.random.default_rng(list(identity)).permutation(flat)
+    return pd.DataFrame(
+        {
+            p.name: p.link.to_natural(flat @ design.weights_at(p.name, conditions)[1])
+            for p in design.free
+        }
+    ).rename_axis("draw")
+
+
+def contrast(
+    first: "Fit | pd.DataFrame", second: "Fit | pd.DataFrame | None" = None, *, rope: Rope = None
+) -> pd.DataFrame:
+    """First minus second, for each parameter that they share, on the natural scale.
+
+    Each is a fit, or draws from `fit.draws(...)`, which add and subtract as frames do: a difference
+    of differences is `contrast(a - b, c - d)`. The result has the median, the 89% highest-density
+    interval, the probability of direction, and the share of draws in the `rope`: a half-width or a
+    range, for all parameters or for each, and by default 0.1 SD of the difference.
+    """
+    differences = difference_draws(first, second)
+    if isinstance(rope, Mapping) and (unknown := set(rope) - set(differences.columns)):
+        raise ValueError(f"rope names {sorted(unknown)}, which is not in the contrast.")
+    rows = {}
+    for name, column in differences.items():
+        draws = column.to_numpy()
+        region: Any = rope.get(str(name)) if isinstance(rope, Mapping) else rope
+        region = 0.1 * draws.std(ddof=1) if region is None else region
+        lower, upper = (-region, region) if np.ndim(region) == 0 else region
+        if not lower <= upper:
+            raise ValueError(f"A ROPE is a half-width of 0 or more, or (low, high), not {region}.")
+        low, high = shortest_interval(draws, INTERVAL)
+        rows[name] = {
+            "estimate": np.median(draws),
+            "low": low,
+            "high": high,
+            "p_direction": max((draws > 0).mean(), (draws < 0).mean()),
+            "rope_share": ((draws >= lower) & (draws <= upper)).mean(),
+            "rope_low": lower,
+            "rope_high": upper,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
+
+
+def difference_draws(
+    first: "Fit | pd.DataFrame", second: "Fit | pd.DataFrame | None" = None
+) -> pd.DataFrame:
+    draws = first if isinstance(first, pd.DataFrame) else first.draws()
+    if second is not None:
+        other = second if isinstance(second, pd.DataFrame) else second.draws()
+        draws = (draws - other)[[name for name in draws.columns if name in other.columns]]
+    draws = draws.dropna(axis=1, how="all").dropna()
+    if draws.empty:
+        raise ValueError("The two sides of the contrast share no parameter.")
+    return draws
+
+
+def reliability(fit: "Fit", column: str, conditions: Mapping[str, Any]) -> pd.DataFrame:
+    design = fit.design
+    variable = design.variables.get(column)
+    levels = variable.levels if variable else design.levels.get(column, ())
+    if len(levels) != 2 or not design.structure.correlated:
+        raise ValueError(
+            f"Reliability needs a fit with correlated=True, and {column} as a factor of two levels "
+            "in by= or formula=."
+        )
+    estimate = fit.parts[0].estimate
+    assert estimate.population_draws
+    rows = {}
+    for name in (parameter.name for parameter in design.free):
+        a, b = (design.weights_at(name, {**conditions, column: level})[0] for level in levels)
+        # Effects that differ between the levels must be random, and tied to the others.
+        free = design.free_entries(design.effects)
+        if not (free | free.T)[np.ix_(a != b, a != 0)].any(axis=1).all() or np.array_equal(a, b):
+            continue
+        factors, point = estimate.population_draws.factor, estimate.population
+        at = float(correlation(a @ point.factor, b @ point.factor)) if point else None
+        rows[name] = summarise(correlation(a @ factors, b @ factors), at)
+    if not rows:
+        raise ValueError(
+            f"No parameter has its own value in both levels of {column} for the same participants, "
+            "so there is no reliability to estimate."
+        )
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")

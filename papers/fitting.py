@@ -1,0 +1,78 @@
+"""Fits for a paper's report, each leaving its verdict there."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from choicegym.fitting.fit import fit
+from choicegym.fitting.results.result import ConvergenceWarning, Fit
+from choicegym.papers.report import PaperReport
+from choicegym.trials.labels import listing
+
+RATES = ["learning_rate_pos", "learning_rate_neg"]
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """`method` and `models` are those of the paper's main comparison."""
+
+    report: PaperReport
+    method: str
+    models: tuple[str, ...]
+    seed: int
+    workers: int | None
+
+    def __call__(self, trials: pd.DataFrame, model: str, name: str, **options: Any) -> Fit:
+        """By `em`, unless the options say otherwise."""
+        verdict: dict[str, Any] = {
+            "fit": name,
+            "method": options.get("method", "em"),
+            "participants": trials["participant"].nunique(),
+            "converged": False,
+        }
+        self.report.verdicts.append(verdict)
+        try:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                result = fit(
+                    trials, model, name=name, seed=self.seed, workers=self.workers, **options
+                )
+        except ValueError as error:
+            verdict["problems"] = str(error)
+            raise ValueError(f"The fit “{name}” failed: {str(error).rstrip('.')}.") from error
+        verdict |= {"converged": result.converged, "problems": " ".join(result.problems)}
+        if len(checks := result.diagnostics):
+            verdict["max_r_hat"] = checks["r_hat"].max()
+            verdict["min_ess"] = checks[["ess_bulk", "ess_tail"]].to_numpy().min().round()
+        if not result.converged:
+            self.report.warning(f"The fit “{name}” did not converge. {verdict['problems']}")
+        return result
+
+
+def with_scores(trials: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """The trials of the participants in `scores`, with its columns."""
+    return trials.join(scores, on="participant", how="inner").reset_index(drop=True)
+
+
+def add_convergence(report: PaperReport) -> None:
+    if not report.verdicts:
+        return
+    report.section("Convergence")
+    verdicts = pd.DataFrame(report.verdicts)
+    failed = verdicts[~verdicts["converged"]]
+    if failed.empty:
+        report.finding(f"All {len(verdicts)} fits to these data converged.")
+    else:
+        report.finding(
+            f"{len(failed)} of the {len(verdicts)} fits to these data failed or did not converge, "
+            f"so do not rely on their numbers: {listing(failed['fit'], 4)}."
+        )
+    worst = {"max_r_hat": ("max_r_hat", "max"), "min_ess": ("min_ess", "min")}
+    digest = verdicts.groupby("method", sort=False).agg(
+        fits=("fit", "size"),
+        converged=("converged", "sum"),
+        **(worst if "min_ess" in verdicts else {}),
+    )
+    digest = digest.rename(columns={"min_ess": "Least ESS", "max_r_hat": "Highest R-hat"})
+    report.results("convergence", verdicts, "Fits by method. The CSV has each verdict.", digest)

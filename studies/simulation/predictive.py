@@ -1,0 +1,283 @@
+"""Posterior predictive checks: does the fitted model behave as the participants did?"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from choicegym.analysis.curves import choice_curve, learning_curve
+from choicegym.analysis.grouping import By, names_in
+from choicegym.analysis.plots.tables import row_labels
+from choicegym.analysis.roles import Roles, assign_roles
+from choicegym.analysis.scoring import REFLECTION, Scorer
+from choicegym.envs.arguments import whole_number
+from choicegym.envs.tasks.risk import PAYOFFS, RiskTask
+from choicegym.fitting.hyperparameters import INTERVAL, TAILS
+from choicegym.fitting.results.result import Fit
+from choicegym.studies.simulation.replayed_play import Player, posterior_values
+from choicegym.support.arrays import Floats, Ints
+from choicegym.support.progress import progress
+from choicegym.support.threads import limited_threads, thread_count
+from choicegym.trials.replay import replay
+
+FREE, ONE_STEP = "free-running", "one step ahead"
+MOST_REPLICATES = 100_000
+# No model here predicts these.
+_NOT_MODELLED = ("rt", "missed")
+# Smaller tables gain nothing from threads, and larger ones would take too much memory with them.
+_TRIALS_A_THREAD, _TRIALS_AT_ONCE = 25_000, 4_000_000
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class _Replicates:
+    """The same simulated data sets each time that they are asked for, none of them kept."""
+
+    fit: Fit
+    player: Player
+    count: int
+    seed: int
+    threads: int
+
+    def __call__(self, kind: str, score: Callable[..., Result]) -> Iterator[Result]:
+        """`score(choice, outcome, one_step=)` of each. Threads do not change the results."""
+        player, free = self.player, kind == FREE
+        rng = np.random.default_rng([self.seed, free])
+
+        def one(values: Floats, stream: np.random.Generator) -> Result:
+            paid = player.payoffs(stream)
+            right = player.freely(values, paid, stream) if free else player.one_step(values, stream)
+            return score(*player.results(right, paid), one_step=not free)
+
+        trials = len(self.fit.trials)
+        threads = min(self.threads, 1 + trials // _TRIALS_A_THREAD, 1 + _TRIALS_AT_ONCE // trials)
+        with (
+            progress(f"Simulating {self.fit.name}, {kind}", self.count) as advance,
+            ThreadPoolExecutor(threads) as pool,
+        ):
+            for batch in posterior_values(self.fit, self.count, rng):
+                for result in pool.map(one, batch, rng.spawn(len(batch))):
+                    yield result
+                    advance(1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictiveCheck:
+    """What `predictive_check` returns.
+
+    Attributes:
+        table: A row for each `measure`, `level` and `kind` of prediction: the `observed` mean over
+            participants, the `predicted` one with its 89% interval from `low` to `high`, the
+            chance `p` that a replicate exceeds the data, and whether the data lie `outside`.
+        individuals: Each participant's `observed` and mean `predicted` measures.
+        source: Where the outcomes that participants did not see came from.
+    """
+
+    table: pd.DataFrame
+    individuals: pd.DataFrame
+    source: str
+    kinds: tuple[str, ...]
+    _replicates: _Replicates
+    _options: dict[str, Any]
+
+    @property
+    def fit(self) -> Fit:
+        return self._replicates.fit
+
+    @property
+    def replicates(self) -> int:
+        return self._replicates.count
+
+    @property
+    def misses(self) -> pd.DataFrame:
+        """The rows of `table` whose data lie outside the predicted interval."""
+        return self.table[self.table["outside"]]
+
+    def curve(
+        self,
+        by: By = None,
+        *,
+        measure: str = "accuracy",
+        along: str = "trial",
+        kind: str | None = None,
+        option: object = None,
+        bin_size: int = 10,
+    ) -> pd.DataFrame:
+        """`learning_curve` with `predicted`, `low` and `high`, as `plots.curves` takes it.
+
+        The measure "choice_rate" gives `choice_curve`. `kind` is "free-running" where that was run.
+        """
+        kind = kind or self.kinds[0]
+        if kind not in self.kinds:
+            raise ValueError(f"kind is {' or '.join(map(repr, self.kinds))}, not {kind!r}.")
+        index = self.fit.design.index
+        options: dict[str, Any] = {**self._options, "bin_size": bin_size}
+        if measure == "choice_rate":
+            observed = choice_curve(index, by, option=option, along=along, bin_size=bin_size)
+        else:
+            observed = learning_curve(index, by, measure=measure, along=along, **options)
+        steps = [*names_in(by), "block_trial" if along == "trial" else along]
+        scorer = Scorer(index, steps, only=_modelled([measure]), option=option, **options)
+        counted = scorer.participants(scorer.score())[:, 0] > 0
+
+        def mean(choice: Ints, outcome: Floats, one_step: bool) -> Floats:
+            return scorer.average(scorer.score(choice, outcome, one_step=one_step))[counted, 0]
+
+        return observed.assign(**_predictions(np.array(list(self._replicates(kind, mean)))))
+
+    def __repr__(self) -> str:
+        return (
+            f"Predictive check of {self.fit.name}: {self.replicates:,} replicates, "
+            f"{INTERVAL:.0%} intervals. {self.source}\n{self.table.round(3).to_string(index=False)}"
+        )
+
+
+def predictive_check(
+    fit: Fit,
+    by: By = None,
+    *,
+    replicates: int = 200,
+    only: By = None,
+    free_running: bool = True,
+    task: Any = None,
+    payoffs: Any = None,
+    payoffs_by: By = None,
+    roles: Roles = None,
+    win_above: float | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+) -> PredictiveCheck:
+    """Compare the participants' measures with those of data simulated from the fit.
+
+    Each replicate draws everyone's parameters from their posterior (`mle` and `map` repeat the
+    estimates) and plays their own trials twice: free-running, learning from its own choices; and
+    one step ahead, learning from theirs, which is the easier test to pass.
+
+    by, only, roles, win_above: the grouping and the measures; see `measures`.
+    free_running: False checks one step ahead alone, which needs no unchosen outcomes.
+    task, payoffs, payoffs_by: where unchosen outcomes come from; see `replay`.
+    workers: the most threads to use. The result does not depend on it.
+    """
+    count = whole_number("replicates", replicates, low=2, high=MOST_REPLICATES)
+    if "participant" in names_in(by):
+        raise ValueError("Leave participant out of by=. The result's `individuals` has each one.")
+    index, options = fit.design.index, {"roles": roles, "win_above": win_above}
+    schedule = None
+    if free_running:
+        task = _in_own_labels(task or index.frame.attrs.get("task"), index.options, roles)
+        schedule = replay(index, task=task, payoffs=payoffs, by=payoffs_by, seed=0)
+    seed = int(np.random.default_rng(seed).integers(2**63))
+    player = Player(fit.choices, fit.kernels, schedule)
+    with limited_threads(workers):
+        played = _Replicates(fit, player, count, seed, thread_count())
+    scorers = _scorers(fit, by, only, free_running, options)
+    kinds = (FREE, ONE_STEP) if free_running else (ONE_STEP,)
+
+    def score(choice: Ints, outcome: Floats, one_step: bool) -> list[Floats]:
+        return [scorer.score(choice, outcome, one_step=one_step) for scorer in scorers]
+
+    tables, people = [], []
+    for kind in kinds:
+        tallies = [_Tally(scorer) for scorer in scorers]
+        for scores in played(kind, score):
+            for tally, own in zip(tallies, scores, strict=True):
+                tally.add(own)
+        tables += [tally.table(kind) for tally in tallies]
+        people += [tally.individuals(kind) for tally in tallies]
+    table, individuals = (pd.concat(parts, ignore_index=True) for parts in (tables, people))
+    order = pd.factorize(table["measure"])[0] * len(table) + pd.factorize(table["level"])[0]
+    table = table.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
+    source = schedule.describe() if schedule else "No unchosen outcomes were used."
+    return PredictiveCheck(table, individuals, source, kinds, played, options)
+
+
+def _in_own_labels(task: Any, options: tuple[str, ...], roles: Roles) -> Any:
+    """The risk task with the table's labels, where `roles` says which payoff each one has."""
+    if not (roles and isinstance(task, str) and task.lower() == "risk"):
+        return task
+    played = dict(zip(options, assign_roles(options, roles), strict=True))
+    if not set(played.values()) <= set(PAYOFFS):
+        return task
+    return RiskTask(options={label: PAYOFFS[role] for label, role in played.items()})
+
+
+def _modelled(names: Sequence[str]) -> Sequence[str]:
+    if unmodelled := [name for name in names if name in _NOT_MODELLED]:
+        raise ValueError(f"The models predict choices, and not {' or '.join(unmodelled)}.")
+    return names
+
+
+def _scorers(fit: Fit, by: By, only: By, paid: bool, options: dict[str, Any]) -> list[Scorer]:
+    index = fit.design.index
+    if only is not None:
+        if not paid and "reward" in names_in(only):
+            raise ValueError("reward needs the unchosen outcomes, so it needs free_running=True.")
+        return [Scorer(index, by, only=_modelled(names_in(only)), **options)]
+    scorer = Scorer(index, by, **options)
+    left_out = (*_NOT_MODELLED, *(() if paid else ("reward",)))
+    scorer.names = tuple(name for name in scorer.names if name not in left_out)
+    if "accuracy" not in scorer.names:
+        scorer.names = ("choice_rate", *scorer.names)
+    if "risky_choice" in scorer.names and REFLECTION not in scorer.names:
+        # It spans the domains, so a check by domain would otherwise lose the paper's main effect.
+        whole = Scorer(index, **options)
+        if REFLECTION in whole.names:
+            whole.names = (REFLECTION,)
+            return [scorer, whole]
+    return [scorer]
+
+
+class _Tally:
+    """The replicates' means over participants, and each participant's mean over replicates."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.observed = scorer, scorer.score()
+        self.means: list[Floats] = []
+        self.total, self.count = np.zeros((2, *self.observed.shape))
+
+    def add(self, scores: Floats) -> None:
+        self.means.append(self.scorer.average(scores))
+        counted = np.isfinite(scores)
+        self.total += np.where(counted, scores, 0)
+        self.count += counted
+
+    def table(self, kind: str) -> pd.DataFrame:
+        observed = self.scorer.average(self.observed).ravel()
+        means = np.reshape(self.means, (len(self.means), -1))
+        # Ties count half, and the data count as one more replicate, so p is never 0 or 1.
+        lead = np.round(means - observed, 12)
+        above = (lead > 0).sum(axis=0) + ((lead == 0).sum(axis=0) + 1) / 2
+        table = self._rows(self.scorer.levels, kind).assign(
+            observed=observed, **_predictions(means), p=above / (np.isfinite(lead).sum(axis=0) + 1)
+        )
+        beyond = np.maximum(table["low"] - observed, observed - table["high"])
+        return table.assign(outside=beyond > 1e-12).dropna(subset=["observed", "predicted"])
+
+    def individuals(self, kind: str) -> pd.DataFrame:
+        predicted = self.total / np.where(self.count > 0, self.count, np.nan)
+        table = self._rows(self.scorer.cells, kind)
+        table = table.assign(observed=self.observed.ravel(), predicted=predicted.ravel())
+        return table.dropna(subset=["observed"])
+
+    def _rows(self, cells: pd.Index, kind: str) -> pd.DataFrame:
+        keys = cells.to_frame(index=False)[[name for name in cells.names if name is not None]]
+        who = [name for name in keys.columns if name == "participant"]
+        rows = keys[who].assign(level=row_labels(keys.drop(columns=who), "all"))
+        rows = rows.iloc[np.repeat(np.arange(len(rows)), len(self.scorer.names))]
+        rows.insert(len(who), "measure", np.tile(self.scorer.names, len(cells)))
+        return rows.assign(kind=kind).reset_index(drop=True)
+
+
+def _predictions(means: Floats) -> dict[str, Floats]:
+    """The mean and central interval of [replicate, cell], over the replicates that have a value."""
+    summary = np.full((3, means.shape[1]), np.nan)
+    some = np.isfinite(means).any(axis=0)
+    if some.any():
+        quantile = np.nanquantile if np.isnan(means[:, some]).any() else np.quantile
+        summary[0, some] = np.nanmean(means[:, some], axis=0)
+        summary[1:, some] = quantile(means[:, some], TAILS, axis=0)
+    return dict(zip(("predicted", "low", "high"), summary, strict=True))

@@ -1,0 +1,1 @@
+"""From the files that a lab has to the trial table."""

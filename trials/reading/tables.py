@@ -1,0 +1,181 @@
+"""The rows of many files as one table that remembers where each row came from."""
+
+import os
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from choicegym.support.arrays import Bools, Ints
+from choicegym.support.files import PathLike
+from choicegym.support.progress import progress
+from choicegym.trials.headers import column_names, find_column, name_key
+from choicegym.trials.labels import decode, identifier
+from choicegym.trials.reading.formats import read_sheets
+from choicegym.trials.reading.settings import ReadSettings
+from choicegym.trials.reading.sheets import Sheet
+from choicegym.trials.reading.sources import find_files, name_fields
+from choicegym.trials.reading.text_files import GORILLA_END
+from choicegym.trials.schema import TrialTableError
+
+Source: TypeAlias = pd.DataFrame | PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Cells as their files gave them, under tidy column names."""
+
+    frame: pd.DataFrame
+    origins: Ints
+    """Each row's position among all the rows read."""
+    starts: Ints
+    """Where each file starts among all the rows read."""
+    headers: list[tuple[str, list[str]]]
+    """Each file's name and columns."""
+    describe: Callable[[int], str]
+    short_rows: Ints
+    semicolons: bool = False
+    simulated: bool = False
+
+    def locate(self, row: int) -> str:
+        """The file and row that a row came from."""
+        return self.describe(int(self.origins[row]))
+
+    def file_numbers(self) -> Ints:
+        """Each row's position in `headers`."""
+        return np.searchsorted(self.starts, self.origins, side="right") - 1
+
+    def select(self, rows: Bools) -> "RawTable":
+        """Only these rows."""
+        if rows.all():
+            return self
+        frame = self.frame[rows].reset_index(drop=True)
+        return replace(self, frame=frame, origins=self.origins[rows])
+
+    def refuse_short_rows(self) -> None:
+        """Refuse a row that lacks cells, which would otherwise pass for a missed trial."""
+        if len(self.short_rows) and (short := np.isin(self.origins, self.short_rows)).any():
+            raise TrialTableError(
+                f"{self.locate(int(short.argmax()))} has fewer cells than the header, so it may "
+                "be cut off or shifted. Complete the row, or remove it."
+            )
+
+
+def read_table(source: Source, names: Iterable[str], settings: ReadSettings) -> RawTable:
+    """Read a source whose header holds some of `names`, leaving out its empty rows."""
+    wanted = {name_key(name) for name in names if name}
+    if isinstance(source, pd.DataFrame):
+        if settings.from_filename:
+            raise TrialTableError("A DataFrame has no file name to take from_filename from.")
+        return _without_blanks(_from_frame(source, wanted))
+    files = find_files(source)
+    if isinstance(settings.participants, str | os.PathLike) and len(files) > 1:
+        traits = Path(settings.participants).expanduser().resolve()
+        files = [path for path in files if path.resolve() != traits]
+    sheets = []
+    with progress("Reading files", len(files)) as advance:
+        for path in files:
+            sheets += read_sheets(path, wanted, settings)
+            advance(1)
+    raw = _without_blanks(_stack(sheets))
+    if settings.from_filename:
+        return _with_name_fields(raw, [name_fields(s.path, settings.from_filename) for s in sheets])
+    return raw
+
+
+def _without_blanks(raw: RawTable) -> RawTable:
+    unnamed = [name for name in raw.frame.columns if name.startswith("unnamed")]
+    unused = [name for name in unnamed if _blank(raw.frame[name]).all()]
+    raw = replace(raw, frame=raw.frame.drop(columns=unused))
+    return raw.select(~_empty_rows(raw.frame))
+
+
+def _from_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
+    labels = frame.index
+    named = [name for name in labels.names if name is not None and name not in frame.columns]
+    frame = (frame.reset_index(level=named) if named else frame).reset_index(drop=True)
+    names = column_names(frame.columns, wanted, "The DataFrame")
+    frame = frame.set_axis(names, axis="columns")
+    frame.attrs = {}
+    return RawTable(
+        frame=frame,
+        origins=np.arange(len(frame)),
+        starts=np.zeros(1, np.int64),
+        headers=[("The DataFrame", names)],
+        describe=lambda row: f"row {labels[row]}",
+        short_rows=np.zeros(0, np.int64),
+    )
+
+
+def _with_name_fields(raw: RawTable, fields: list[dict[str, str]]) -> RawTable:
+    """Add the columns that each file's name holds, in place of any of the same name."""
+    frame, headers = raw.frame.copy(deep=False), raw.headers
+    for position, field in enumerate(fields[0]):
+        name = field.lower()
+        if found := find_column(frame.columns, name):
+            frame = frame.rename(columns={found: f"{found}_original"})
+        frame.insert(position, name, decode(raw.file_numbers(), (own[field] for own in fields)))
+        headers = [(file, [name, *header]) for file, header in headers]
+    return replace(raw, frame=frame, headers=headers)
+
+
+def _stack(sheets: list[Sheet]) -> RawTable:
+    known = list(sheets[0].table.column_names)
+    tables = []
+    for sheet in sheets:
+        own = sheet.table.column_names
+        others = [name for name in known if name not in own]
+        names = [name if name in known else find_column(others, name) or name for name in own]
+        known += [name for name in names if name not in known]
+        tables.append(sheet.table.rename_columns(names))
+    try:
+        frame = pa.concat_tables(tables, promote_options="permissive").to_pandas()
+    except pa.ArrowException:
+        # Parquet's typed columns, beside another file's text.
+        frame = pd.concat([table.to_pandas() for table in tables], ignore_index=True)
+    starts = np.cumsum([0, *map(len, tables)])[:-1]
+    places = [(sheet.name, sheet.first_row) for sheet in sheets]
+
+    def describe(row: int) -> str:
+        number = int(np.searchsorted(starts, row, side="right")) - 1
+        name, first_row = places[number]
+        return f"{name}, row {first_row + row - starts[number]}"
+
+    short_rows = [
+        start + row for sheet, start in zip(sheets, starts, strict=True) for row in sheet.short_rows
+    ]
+    return RawTable(
+        frame=frame,
+        origins=np.arange(len(frame)),
+        starts=starts,
+        headers=[(s.name, t.column_names) for s, t in zip(sheets, tables, strict=True)],
+        describe=describe,
+        short_rows=np.array(short_rows, np.int64),
+        semicolons=any(sheet.semicolons for sheet in sheets),
+        simulated=any(sheet.simulated for sheet in sheets),
+    )
+
+
+def _blank(column: pd.Series) -> Bools:
+    blank = column.isna().to_numpy()
+    if isinstance(column.dtype, pd.StringDtype):
+        return blank | (column.str.isspace() | (column == "")).to_numpy(bool, na_value=True)
+    return blank
+
+
+def _empty_rows(frame: pd.DataFrame) -> Bools:
+    """Rows with nothing in them but a comment, or the line that ends a Gorilla export."""
+    empty = np.zeros(len(frame), bool)
+    # Such a row's second cell is blank, which is quick to look for.
+    rows = np.flatnonzero(np.any([_blank(frame[name]) for name in frame.columns[:2][-1:]], axis=0))
+    if not len(rows):
+        return empty
+    for name in frame.columns[1:]:
+        rows = rows[_blank(frame[name].take(rows))]
+    firsts = map(identifier, frame.iloc[rows, 0])
+    empty[rows] = [text in ("", GORILLA_END) or text.startswith("# ") for text in firsts]
+    return empty
