@@ -11,21 +11,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from choicegym.support.arrays import Floats, Ints
+from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.codes import factorize
 from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, decode, encode, listing, option_label
-from choicegym.trials.ordering import has_values, order_trials
+from choicegym.trials.offers import check_offers, position_columns, position_of
+from choicegym.trials.ordering import Order, follows_in_time, has_values, order_trials
 from choicegym.trials.pairs import UNSEEN, infer_pairs, settle_lone_option
 from choicegym.trials.schema import (
-    COLUMNS,
+    BLOCK_COLUMNS,
     REQUIRED,
+    SIDES,
     Locate,
     TrialTableError,
     by_index_label,
+    flags,
+    is_standard,
     numbers,
     refuse_rows,
     require_columns,
+)
+
+_OUTCOME_ADVICE = (
+    "If it is a code for a win or a loss, read it with outcomes= (--outcome CODE=VALUE)."
 )
 
 
@@ -36,26 +44,199 @@ class TrialIndex:
     Attributes:
         frame: The table as given, with the standard columns' names in lower case.
         rows: The position in `frame` of each trial.
-        participants: The IDs, in natural order.
+        order: The participants and blocks.
         options: The option labels, in natural order.
-        block_starts: Where each block starts, and last the number of trials.
-        block_participant: Each block's position in `participants`.
-        left, right, choice: Each trial's positions in `options`, -1 where empty.
+        position_names: `("left", "right")`, or `("option_1", "option_2", ...)`.
+        offered: By trial and position, a code into `options`, -1 where nothing was offered. It is
+            stored position by position (Fortran order), which makes work across positions quick.
+        choice: Each trial's code into `options`, -1 if it was missed.
         outcome: Each trial's outcome, NaN where there is none or the trial was missed.
-        has_sides: False if `left` and `right` were filled in with the first and second option.
+        has_positions: False if the table has only choices, and `offered` was filled in with each
+            block's first and second option.
+        locate: Names a row of `frame` in messages, where its index label will not do.
     """
 
     frame: pd.DataFrame
     rows: Ints
-    participants: tuple[str, ...]
+    order: Order
     options: tuple[str, ...]
-    block_starts: Ints
-    block_participant: Ints
-    left: Ints
-    right: Ints
+    position_names: tuple[str, ...]
+    offered: Ints
     choice: Ints
     outcome: Floats
-    has_sides: bool
+    has_positions: bool
+    locate: Locate | None = None
+
+    @property
+    def participants(self) -> tuple[str, ...]:
+        """The IDs, in natural order."""
+        return self.order.participants
+
+    @property
+    def block_starts(self) -> Ints:
+        """Where each block starts, and last the number of trials."""
+        return self.order.block_starts
+
+    @property
+    def block_participant(self) -> Ints:
+        """Each block's position in `participants`."""
+        return self.order.block_participant
+
+    @cached_property
+    def participant_starts(self) -> Ints:
+        """Where each participant's trials start, and last the number of trials."""
+        everyone = np.arange(len(self.participants) + 1)
+        return self.block_starts[np.searchsorted(self.block_participant, everyone)]
+
+    @cached_property
+    def participant(self) -> Ints:
+        """Each trial's position in `participants`."""
+        return np.repeat(self.block_participant, np.diff(self.block_starts))
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether the table says what was on the left and on the right."""
+        return self.has_positions and self.position_names == SIDES
+
+    @property
+    def left(self) -> Ints:
+        """The option in the first position."""
+        return self.offered[:, 0]
+
+    @property
+    def right(self) -> Ints:
+        """The option in the second position."""
+        return self.offered[:, 1]
+
+    @cached_property
+    def position(self) -> Ints:
+        """The position of each trial's choice, -1 if it was missed."""
+        return position_of(self.offered, self.choice)
+
+    @cached_property
+    def on_offer(self) -> Ints:
+        """How many options each trial offered. A trial with one is forced."""
+        count: Ints = (self.offered != EMPTY).sum(axis=1, dtype=np.int32)
+        return count
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """By trial and position, what each option would pay, NaN if that is unknown.
+
+        The chosen option's is always `outcome`, so it is NaN on a trial without feedback.
+        """
+        paid = np.full(self.offered.shape, np.nan, order="F")
+        for place, name in enumerate(self.position_names):
+            if self._names_positions and f"{name}_outcome" in self.frame.columns:
+                paid[:, place] = self._numbers(f"{name}_outcome", _OUTCOME_ADVICE)
+        paid[self.offered == EMPTY] = np.nan
+        chosen = self.position[:, None] == np.arange(paid.shape[1])
+        if "forgone" in self.frame.columns:
+            of_a_pair = (self.on_offer == 2) & (self.choice != EMPTY)
+            other = of_a_pair[:, None] & (self.offered != EMPTY) & ~chosen
+            forgone = self._numbers("forgone", _OUTCOME_ADVICE)
+            self._refuse_two_amounts(paid, other, forgone, "forgone")
+            np.copyto(paid, forgone[:, None], where=other & np.isnan(paid))
+        self._refuse_two_amounts(paid, chosen, self.outcome, "outcome")
+        np.copyto(paid, self.outcome[:, None], where=chosen)
+        return paid
+
+    @cached_property
+    def shown(self) -> Bools:
+        """Whether the participant saw what the unchosen options paid."""
+        if "forgone_shown" not in self.frame.columns:
+            return np.zeros(len(self.rows), bool)
+        shown: Bools = flags(self.frame["forgone_shown"], self._locate)[self.rows] == 1
+        if shown.any():
+            only_own = (~np.isnan(self.outcomes)).sum(axis=1) == 1
+            self.refuse(
+                shown & only_own & (self.on_offer > 1) & ~np.isnan(self.outcome),
+                "forgone_shown",
+                "says that unchosen outcomes were shown, and the table has none for this trial. "
+                f"Give them in '{self.position_names[0]}_outcome' and so on or, with two options "
+                "on offer, in 'forgone'.",
+            )
+        return shown
+
+    @cached_property
+    def scored(self) -> Bools:
+        """The column `scored`: False where a trial teaches, but its choice is not to count."""
+        if "scored" not in self.frame.columns:
+            return np.ones(len(self.rows), bool)
+        values = flags(self.frame["scored"], self._locate)[self.rows]
+        self.refuse(np.isnan(values) & (self.choice != EMPTY), "scored", "is not 1 or 0.")
+        scored: Bools = values != 0
+        return scored
+
+    @cached_property
+    def rt(self) -> Floats:
+        """Each response time in seconds, NaN where there is none."""
+        if "rt" not in self.frame.columns:
+            return np.full(len(self.rows), np.nan)
+        return np.where(self.choice == EMPTY, np.nan, self._numbers("rt"))
+
+    def trial_input(self, name: str) -> Floats:
+        """A column of numbers that every answered trial has. A missed trial's may be NaN."""
+        return self._input(self._find(name), self.choice != EMPTY)
+
+    def option_input(self, name: str) -> Floats:
+        """By trial and position, the columns such as `left_NAME`. NaN where nothing was offered."""
+        if not self._names_positions:
+            raise TrialTableError(
+                f"Each option's {name!r} goes by its position, and the trial table does not say "
+                "which option was where. Add 'left' and 'right' columns, or 'option_1', "
+                "'option_2' and so on, or read it with options= (--options)."
+            )
+        values = np.full(self.offered.shape, np.nan, order="F")
+        for place, position in enumerate(self.position_names):
+            if (there := self.offered[:, place] != EMPTY).any():
+                given = self._input(self._find(f"{position}_{name}"), there & (self.choice >= 0))
+                np.copyto(values[:, place], given, where=there)
+        return values
+
+    def restarts(self, reset: str | Iterable[str]) -> Bools:
+        """Whether learning restarts on each trial.
+
+        Args:
+            reset: "block", "participant", or columns. Learning restarts wherever one of them
+                changes, and with each participant.
+        """
+        names = _names(reset)
+        by_blocks = any(name in BLOCK_COLUMNS for name in names)
+        restarts = np.zeros(len(self.rows), bool)
+        restarts[(self.block_starts if by_blocks else self.participant_starts)[:-1]] = True
+        columns = [self._find(n) for n in names if n not in ("participant", *BLOCK_COLUMNS)]
+        codes = [self._codes(name) for name in columns]
+        for name, values in zip(columns, codes, strict=True):
+            self.refuse(values == EMPTY, name, "where reset= needs a value on every trial.")
+            restarts[1:] |= values[1:] != values[:-1]
+        if not by_blocks and len(self.block_participant) > len(self.participants):
+            self._refuse_unknown_order(codes)
+        return restarts
+
+    def stretches(self, columns: Iterable[str], restarts: Bools) -> Ints:
+        """Where each stretch starts, and last the number of trials.
+
+        Inside a stretch there is no restart, no new block and no change in any of `columns`.
+        """
+        starts = np.append(restarts, True)
+        starts[self.block_starts] = True
+        for name in map(self._find, _names(columns)):
+            if name not in ("participant", *BLOCK_COLUMNS):
+                codes = self._codes(name)
+                starts[1:-1] |= codes[1:] != codes[:-1]
+        return np.flatnonzero(starts)
+
+    def at(self, columns: Iterable[str], trials: Ints) -> pd.DataFrame:
+        """The `columns` at these trials, which are counted in canonical order."""
+        table = {}
+        for name in _names(columns):
+            if (found := self._find(name)) == "participant":
+                who = np.searchsorted(self.participant_starts, trials, side="right") - 1
+                table[name] = decode(who, self.participants)
+            else:
+                table[name] = pd.Series(self.frame[found].array.take(self.rows[trials]))
+        return pd.DataFrame(table, index=pd.RangeIndex(len(trials)))
 
     def column(self, name: str) -> pd.Series:
         """A column in canonical order, with a fresh index."""
@@ -72,41 +253,58 @@ class TrialIndex:
         best = np.array([*(code_of.get(label, EMPTY) for label in labels), EMPTY], np.int32)[codes]
         problem = f"is not one of the options ({listing(self.options)})."
         unknown = (best == EMPTY) & (codes != EMPTY)
-        refuse_rows(unknown, self.frame["best"], problem, by_index_label(self.frame))
+        refuse_rows(unknown, self.frame["best"], problem, self._locate)
         return best[self.rows]
 
     def by_block(self, columns: Iterable[str]) -> pd.DataFrame:
         """One row a block, of columns that hold one value in each."""
-        names = [columns] if isinstance(columns, str) else list(columns)
-        firsts = self.rows[self.block_starts[:-1]]
-        table = {}
-        for name in names:
-            found = self._find(name)
-            if found == "participant":
-                table[name] = decode(self.block_participant, self.participants)
-                continue
-            if found not in ("block", "block_index"):
-                self._refuse_varying(found, "inside a block. It must hold one value in each block.")
-            table[name] = pd.Series(self.frame[found].array.take(firsts))
-        return pd.DataFrame(table, index=pd.RangeIndex(len(firsts)))
+        names = _names(columns)
+        for name in map(self._find, names):
+            if name not in ("participant", *BLOCK_COLUMNS):
+                changes = np.diff(self._codes(name), prepend=0) != 0
+                changes[self.block_starts[:-1]] = False
+                problem = "varies inside a block. It must hold one value in each block."
+                self.refuse(changes, name, f"shows that {name!r} {problem}")
+        return self.at(names, self.block_starts[:-1])
 
     def fingerprint(self) -> str:
-        """A hash of all that a likelihood depends on. Row order and other columns do not count."""
-        other = np.where(self.choice == self.left, self.right, self.left)
-        other[self.choice == EMPTY] = EMPTY
+        """A hash of the choices that a fit scores: who chose what from what, and what it paid.
+
+        Row order, positions and blocks do not count, nor does what only some models read. Fits
+        that differ in those, or in where learning restarts, still explain the same choices.
+        """
+        answered = self.choice != EMPTY
         digest = hashlib.sha256(json.dumps([self.participants, self.options]).encode())
-        for blocks in (self.block_starts, self.block_participant):
-            digest.update(blocks.astype("<i8").data)
-        for codes in (self.choice, other):
-            digest.update(codes.astype("<i4").data)
+        digest.update(self.participant_starts.astype("<i8").data)
+        digest.update(self.choice.astype("<i4").data)
+        digest.update(np.packbits(self.scored & answered).data)
+        for codes in _largest_first(self.offered):
+            if (codes := np.where(answered, codes, EMPTY)).max() != EMPTY:
+                digest.update(codes.astype("<i4").data)
         # Adding 0 turns -0 into 0, and infinity stands in for NaN, which has many bit patterns.
         outcome = np.where(np.isnan(self.outcome), np.inf, self.outcome + 0.0)
         digest.update(outcome.astype("<f8").data)
         return digest.hexdigest()[:32]
 
+    def refuse(self, bad: Bools, column: str, problem: str) -> None:
+        """Refuse the table if any trial is `bad`, naming its row, the column and its value."""
+        if bad.any():
+            in_frame = np.zeros(len(bad), bool)
+            in_frame[self.rows[bad]] = True
+            refuse_rows(in_frame, self.frame[column], problem, self._locate)
+
     @cached_property
     def _in_order(self) -> bool:
         return bool((self.rows[1:] > self.rows[:-1]).all())
+
+    @property
+    def _locate(self) -> Locate:
+        return self.locate or by_index_label(self.frame)
+
+    @property
+    def _names_positions(self) -> bool:
+        """Whether a column such as `left_outcome` can be matched to an option."""
+        return self.has_positions or self.options == SIDES
 
     def _find(self, name: str) -> str:
         """The reader puts headers in lower case, so `STAI` finds `stai`."""
@@ -114,15 +312,41 @@ class TrialIndex:
         require_columns(self.frame.columns, [found], "The trial table")
         return found
 
-    def _refuse_varying(self, name: str, problem: str, locate: Locate | None = None) -> None:
-        codes = factorize(self.frame[name])[0][self.rows]
-        changes = np.concatenate([[False], codes[1:] != codes[:-1]])
-        changes[self.block_starts[:-1]] = False
-        if changes.any():
-            bad = np.zeros(len(codes), bool)
-            bad[self.rows[changes]] = True
-            locate = locate or by_index_label(self.frame)
-            refuse_rows(bad, self.frame[name], f"shows that {name!r} varies {problem}", locate)
+    def _codes(self, name: str) -> Ints:
+        return factorize(self.frame[name])[0][self.rows]
+
+    def _numbers(self, name: str, advice: str = "") -> Floats:
+        return numbers(self.frame[name], self._locate, advice)[self.rows]
+
+    def _input(self, name: str, needed: Bools) -> Floats:
+        values = self._numbers(name, "A model's inputs are numbers, so code any labels as numbers.")
+        self.refuse(needed & np.isnan(values), name, "where the model needs a number.")
+        return values
+
+    def _refuse_two_amounts(self, paid: Floats, where: Bools, amount: Floats, name: str) -> None:
+        for place, position in enumerate(self.position_names):
+            differs = where[:, place] & (np.abs(paid[:, place] - amount) > 1e-6 * np.abs(amount))
+            problem = (
+                f"differs from '{position}_outcome', which says what the same option paid. Give "
+                "both in one unit, or rename the columns that hold something else."
+            )
+            self.refuse(differs, name, problem)
+
+    def _refuse_unknown_order(self, reset_codes: list[Ints]) -> None:
+        """Refuse two blocks that may share what was learned, unless one is known to come first."""
+        firsts = self.block_starts[:-1]
+        given = has_values(self.frame, "block_index")
+        block_index = self._numbers("block_index")[firsts] if given else None
+        follows = follows_in_time(self.order, self._numbers("trial"), block_index)
+        chain = np.repeat(np.cumsum(~follows), np.diff(self.block_starts))
+        first_chain = pd.Series(chain).groupby([self.participant, *reset_codes]).transform("first")
+        self.refuse(
+            chain != first_chain.to_numpy(),
+            "block" if has_values(self.frame, "block") else "block_index",
+            "is a block that learning would carry into or out of, and the table does not say "
+            "when it was played. Add a 'block_index' column with each block's place in time. If "
+            "the blocks' trials alternate, they are conditions: rename the 'block' column.",
+        )
 
 
 def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialIndex:
@@ -137,56 +361,61 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
     """
     frame = _in_lower_case(frame)
     _check_shape(frame)
-    locate = locate or by_index_label(frame)
-    order = order_trials(frame, locate)
+    where = locate or by_index_label(frame)
+    names = position_columns(frame)
+    payoffs = [f"{name}_outcome" for name in names]
+    if "outcome" in frame.columns or not names or not set(payoffs) <= set(frame.columns):
+        require_columns(frame.columns, ["outcome"], "The trial table")
+    order = order_trials(frame, where)
     rows = np.arange(len(frame), dtype=np.int64) if order.rows is None else order.rows
 
     def ordered(values: NDArray[Any]) -> NDArray[Any]:
         return values if order.rows is None else values[rows]
 
-    has_sides = has_values(frame, "left") or has_values(frame, "right")
-    left: Ints
-    right: Ints
-    if has_sides:
-        require_columns(frame.columns, ["left", "right"], "The trial table")
-        codes, options = encode([frame["left"], frame["right"], frame["choice"]], option_label)
-        _check_offers(frame, codes, locate)
-        left, right, choice = (ordered(column).astype(np.int32) for column in codes)
+    if names:
+        (*columns, chosen), options = encode([frame[n] for n in (*names, "choice")], option_label)
+        check_offers(frame, names, columns, chosen, where)
+        if "outcome" not in frame.columns:
+            paid = [numbers(frame[name], where, _OUTCOME_ADVICE) for name in payoffs]
+            taken = [(codes == chosen) & (chosen != EMPTY) for codes in columns]
+            frame = frame.assign(outcome=np.select(taken, paid, np.nan))
+    outcome = ordered(numbers(frame["outcome"], where, _OUTCOME_ADVICE))
+    if names:
+        offered = np.array([ordered(codes) for codes in columns], np.int32)
+        choice = ordered(chosen).astype(np.int32)
     else:
-        shown = [frame[name] for name in ("choice", "best") if name in frame.columns]
-        codes, options = encode(shown, option_label)
+        codes, options = encode([frame[n] for n in ("choice", "best") if n in frame], option_label)
         seen = [ordered(column) for column in codes]
         seen, options = settle_lone_option(seen, options, len(order.participants))
-        pairs = infer_pairs(seen, options, order, lambda trial: locate(int(rows[trial])))
+        pairs = infer_pairs(seen, outcome, options, order, lambda trial: where(int(rows[trial])))
         if pairs[1].max() == len(options):
             options = (*options, UNSEEN)
-        left, right = (np.repeat(side, np.diff(order.block_starts)) for side in pairs)
+        offered = np.repeat(np.array(pairs, np.int32), np.diff(order.block_starts), axis=1)
         choice = seen[0].astype(np.int32)
 
-    advice = "If it is a code for a win or a loss, read it with outcomes= (--outcome CODE=VALUE)."
-    outcome = np.where(choice == EMPTY, np.nan, ordered(numbers(frame["outcome"], locate, advice)))
-    index = TrialIndex(
+    return TrialIndex(
         frame=frame,
         rows=rows,
-        participants=order.participants,
+        order=order,
         options=options,
-        block_starts=order.block_starts,
-        block_participant=order.block_participant,
-        left=left,
-        right=right,
+        position_names=names or SIDES,
+        offered=offered.T,
         choice=choice,
-        outcome=outcome,
-        has_sides=has_sides,
+        outcome=np.where(choice == EMPTY, np.nan, outcome),
+        has_positions=bool(names),
+        locate=locate,
     )
-    if not (has_values(frame, "block") or has_values(frame, "block_index")):
-        for name in ("condition", "domain"):
-            if name in frame.columns:
-                problem = (
-                    "within a participant, and there is no 'block' column to say where learning "
-                    f"restarts. Add one, or map one with --column block={name}."
-                )
-                index._refuse_varying(name, problem, locate)
-    return index
+
+
+def _names(columns: str | Iterable[str]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _largest_first(offered: Ints) -> Iterable[Ints]:
+    """Each trial's codes in falling order, one array for each rank."""
+    if offered.shape[1] == 2:  # Sorting a million pairs takes many times as long.
+        return offered.max(axis=1), offered.min(axis=1)
+    return np.sort(offered, axis=1).T[::-1]
 
 
 def _in_lower_case(frame: pd.DataFrame) -> pd.DataFrame:
@@ -194,7 +423,7 @@ def _in_lower_case(frame: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame):
         return frame
     names = {name: str(name).strip().lower() for name in frame.columns}
-    changes = {old: new for old, new in names.items() if new in COLUMNS and new not in names}
+    changes = {old: new for old, new in names.items() if is_standard(new) and new not in names}
     return frame.rename(columns=changes) if changes else frame
 
 
@@ -207,24 +436,8 @@ def _check_shape(frame: pd.DataFrame) -> None:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()]
         raise TrialTableError(f"The trial table has more than one column {listing(repeated)}.")
-    require_columns(frame.columns, REQUIRED, "The trial table")
+    require_columns(
+        frame.columns, [name for name in REQUIRED if name != "outcome"], "The trial table"
+    )
     if frame.empty:
         raise TrialTableError("The trial table has no rows.")
-
-
-def _check_offers(frame: pd.DataFrame, codes: list[Ints], locate: Locate) -> None:
-    left, right, choice = codes
-    refuse_rows(
-        (choice != EMPTY) & (choice != left) & (choice != right),
-        frame["choice"],
-        "was not offered in 'left' or 'right'. If it is a side or a key, read it with sides= "
-        "(--sides); if it marks a missed trial, with missed= (--missed).",
-        locate,
-    )
-    refuse_rows(
-        (left == right) & (left != EMPTY),
-        frame["right"],
-        "is offered on both sides. Give two stimuli two labels; for a forced trial, leave one "
-        "side empty.",
-        locate,
-    )

@@ -1,5 +1,10 @@
-"""The canonical order of trials: by participant, then block, then trial."""
+"""The canonical order of trials: by participant, then block, then trial.
 
+Blocks follow `block_index`; without it, trial numbers that run on from block to block; and
+without those, their labels.
+"""
+
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +12,7 @@ import pandas as pd
 
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.labels import EMPTY, encode, identifier
-from choicegym.trials.schema import Locate, TrialTableError, numbers, refuse_rows
+from choicegym.trials.schema import BLOCK_COLUMNS, Locate, TrialTableError, numbers, refuse_rows
 
 
 class Order(NamedTuple):
@@ -19,6 +24,8 @@ class Order(NamedTuple):
     block_starts: Ints
     block_participant: Ints
     block_label: Ints
+    """Each block's position in `labels`."""
+    labels: tuple[str, ...]
 
 
 def has_values(frame: pd.DataFrame, name: str) -> bool:
@@ -32,12 +39,12 @@ def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
     """Sort the trials, refusing a table that does not give each its own place."""
     participant, participants = _filled_codes(frame["participant"], locate)
     trial = _filled_numbers(frame["trial"], locate)
-    block_column = next((c for c in ("block", "block_index") if has_values(frame, c)), None)
+    block_column = next((c for c in BLOCK_COLUMNS if has_values(frame, c)), None)
     label: Ints = np.zeros(len(frame), np.int8)
-    n_labels = 1
+    labels: tuple[str, ...] = ("",)
     if block_column:
         label, labels = _filled_codes(frame[block_column], locate)
-        n_labels = len(labels)
+    n_labels = len(labels)
 
     # A run is a stretch of rows from one block. Most tables have one run a block.
     continues = (participant[1:] == participant[:-1]) & (label[1:] == label[:-1])
@@ -57,6 +64,11 @@ def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
             "differs from another row of the same block. Give each block its own label.",
             locate,
         )
+    elif len(block_keys) > len(participants):
+        first, last = np.full(len(block_keys), np.inf), np.full(len(block_keys), -np.inf)
+        np.minimum.at(first, run_block, np.minimum.reduceat(trial, run_starts).astype(float))
+        np.maximum.at(last, run_block, np.maximum.reduceat(trial, run_starts).astype(float))
+        place = np.where(_runs_on(block_participant, first, last), first, 0)
     blocks = np.lexsort((block_label, place, block_participant))
     run_rank = np.argsort(blocks)[run_block]
 
@@ -69,7 +81,37 @@ def order_trials(frame: pd.DataFrame, locate: Locate) -> Order:
         _refuse_repeats(frame, rows, key[1:] == key[:-1], block_column, locate)
     sizes = np.bincount(run_rank, weights=run_lengths).astype(np.int64)
     starts = np.concatenate([[0], np.cumsum(sizes)])
-    return Order(rows, participants, starts, block_participant[blocks], block_label[blocks])
+    return Order(rows, participants, starts, block_participant[blocks], block_label[blocks], labels)
+
+
+def follows_in_time(order: Order, trial: Floats, block_index: Floats | None) -> Bools:
+    """Whether the table shows that each block came after the one that sorts before it.
+
+    Args:
+        order: The blocks.
+        trial: The trial numbers, in canonical order.
+        block_index: Each block's, if the table has them.
+    """
+    who, starts = order.block_participant, order.block_starts
+    if block_index is not None:
+        known = np.diff(block_index) > 0
+    else:
+        # Blocks that overlap, though no trial number repeats, were played in alternation.
+        numbered = pd.DataFrame({"who": np.repeat(who, np.diff(starts)), "trial": trial})
+        restarting = np.isin(who, numbered["who"][numbered.duplicated()])
+        stems = np.array([re.sub("[0-9]+", "0", label) for label in order.labels])
+        stem = stems[order.block_label]
+        runs_on = _runs_on(who, trial[starts[:-1]], trial[starts[1:] - 1])
+        known = runs_on[1:] | (restarting[1:] & (stem[1:] == stem[:-1]))
+    return np.concatenate([[False], known & (who[1:] == who[:-1])])
+
+
+def _runs_on(participant: Ints, first: Floats, last: Floats) -> Bools:
+    """For each block, whether no two of its participant's blocks overlap in their trial numbers."""
+    by_start = np.lexsort((first, participant))
+    who = participant[by_start]
+    overlaps = (who[1:] == who[:-1]) & (first[by_start][1:] <= last[by_start][:-1])
+    return ~np.isin(participant, who[1:][overlaps])
 
 
 def _filled_codes(column: pd.Series, locate: Locate) -> tuple[Ints, tuple[str, ...]]:

@@ -1,17 +1,26 @@
 """The two options of each block, for a table that records only the choice."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from choicegym.support.arrays import Ints
+from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.codes import recode
 from choicegym.trials.labels import EMPTY, listing
 from choicegym.trials.ordering import Order
 from choicegym.trials.schema import Locate, TrialTableError
 
-_ADVICE = "Add 'left' and 'right' columns with the options offered on each trial."
+_ADVICE = (
+    "If the same options are on offer on every trial, name them with read_trials(..., options=) "
+    "(--options). If not, give each trial's in the columns 'option_1', 'option_2' and so on, or "
+    "'left' and 'right'."
+)
+MISS_CODE = re.compile(
+    r"-9+|99+|none|miss(ed|ing)?|time.?out|no.?resp(onse)?|too.?(slow|late)", re.IGNORECASE
+)
+_MOST_MISSED = 0.1
 
 UNSEEN = "~other"
 """Stands for an option that nobody chose, and so has no name. It sorts after the named ones."""
@@ -33,7 +42,7 @@ def settle_lone_option(
 
 
 def infer_pairs(
-    seen: Sequence[Ints], options: tuple[str, ...], order: Order, locate: Locate
+    seen: Sequence[Ints], outcome: Floats, options: tuple[str, ...], order: Order, locate: Locate
 ) -> tuple[Ints, Ints]:
     """Each block's first and second option, from the option codes `seen` in canonical order.
 
@@ -48,7 +57,7 @@ def infer_pairs(
     lowest = [np.minimum.reduceat(codes.view(np.uint32), starts) for codes in seen]
     first = np.min(lowest, axis=0).view(np.int32)
     second = np.max([np.maximum.reduceat(codes, starts) for codes in seen], axis=0)
-    _refuse_third_option(seen, first, second, options, order, locate)
+    _refuse_third_option(seen, outcome, (first, second), options, order, locate)
 
     if (first == second).all() and len(order.participants) >= _FEWEST_TO_DOUBT:
         raise TrialTableError(
@@ -67,13 +76,13 @@ def infer_pairs(
 
 def _refuse_third_option(
     seen: Sequence[Ints],
-    first: Ints,
-    second: Ints,
+    outcome: Floats,
+    pair: tuple[Ints, Ints],
     options: tuple[str, ...],
     order: Order,
     locate: Locate,
 ) -> None:
-    sizes = np.diff(order.block_starts)
+    (first, second), sizes = pair, np.diff(order.block_starts)
     for codes in seen:
         third = (codes > np.repeat(first, sizes)) & (codes < np.repeat(second, sizes))
         if third.any():
@@ -81,14 +90,24 @@ def _refuse_third_option(
             start, stop = order.block_starts[block : block + 2]
             inside = np.stack([column[start:stop] for column in seen])
             found, counts = np.unique(inside[inside != EMPTY], return_counts=True)
-            rarest = found[counts.argmin()]
-            row = int(start + (inside == rarest).any(axis=0).argmax())
+            codes_for_a_miss = [c for c in found if _may_be_miss(options[c], seen[0] == c, outcome)]
+            odd = codes_for_a_miss[0] if codes_for_a_miss else found[counts.argmin()]
+            row = int(start + (inside == odd).any(axis=0).argmax())
+            as_miss = "If it marks a trial with no choice, declare it with missed= (--missed). "
             raise TrialTableError(
-                f"{locate(row)}, column {'choice' if seen[0][row] == rarest else 'best'!r}: "
-                f"{options[rarest]!r} is one of {len(found)} options in a block "
-                f"({listing(options[code] for code in found)}), so the pair offered is unknown. "
-                f"If it marks a missed trial, declare it (missed=, --missed). {_ADVICE}"
+                f"{locate(row)}, column {'choice' if seen[0][row] == odd else 'best'!r}: "
+                f"{options[odd]!r} is one of {len(found)} options in a block "
+                f"({listing(options[code] for code in found)}), so what was on offer is unknown. "
+                f"{as_miss if codes_for_a_miss else ''}{_ADVICE}"
             )
+
+
+def _may_be_miss(label: str, chosen: Bools, outcome: Floats) -> bool:
+    """A miss has a telling name, or no outcome, or is rare and always meets the same penalty."""
+    paid = np.unique(outcome[chosen & ~np.isnan(outcome)])
+    rare_number = label in ("0", "-1") and chosen.mean() < _MOST_MISSED
+    silent = len(paid) == 0 or (len(paid) == 1 and rare_number)
+    return bool(chosen.any() and (MISS_CODE.fullmatch(label) or silent))
 
 
 def _partner_finder(first: Ints, second: Ints, order: Order) -> Callable[[int, int], int | None]:

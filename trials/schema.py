@@ -1,5 +1,6 @@
 """The columns of the trial table, and how a fault in one is reported."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -10,14 +11,25 @@ from choicegym.support.arrays import Bools, Floats
 from choicegym.trials.labels import MISSING_WORDS, identifier, listing
 
 REQUIRED = ("participant", "trial", "choice", "outcome")
-OPTION_COLUMNS = ("left", "right", "choice", "best")
+SIDES = ("left", "right")
+"""The two-option spelling of the positions `option_1` and `option_2`."""
+MOST_ON_OFFER = 20
+OPTION_COLUMNS = (*SIDES, "choice", "best")
 SIMULATED = "simulated"
 """The key in a table's `attrs`, and the column in a CSV file, that marks simulated data."""
+BLOCK_COLUMNS = ("block", "block_index")
 CONDITION_COLUMNS = ("domain", "condition", "volatility", "noise")
+"""The columns that are taken for conditions without being named, the most telling first."""
+DESIGN_COLUMNS = (*BLOCK_COLUMNS, *CONDITION_COLUMNS)
+FLAG_COLUMNS = ("forgone_shown", "scored")
 COLUMNS = (
-    *("participant", "block", "block_index", "trial", "left", "right", "choice", "outcome"),
-    *("forgone", "best", "rt", *CONDITION_COLUMNS),
+    *("participant", *BLOCK_COLUMNS, "trial", *SIDES, "choice", "outcome"),
+    *("forgone", "best", "rt", *CONDITION_COLUMNS, *FLAG_COLUMNS),
 )
+"""The standard columns, apart from those that are named after a position."""
+
+_OF_A_POSITION = re.compile(r"option_[0-9]+|(left|right|option_[0-9]+)_outcome")
+_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _OTHER_WAYS = {
     "participant": ' To take it from file names, use from_filename="{participant}" '
@@ -31,6 +43,16 @@ Locate: TypeAlias = Callable[[int], str]
 
 class TrialTableError(ValueError):
     """A table that cannot be used as it is. The message names the cause and the fix."""
+
+
+def numbered_positions(count: int) -> tuple[str, ...]:
+    """The names of the first `count` positions."""
+    return tuple(f"option_{place}" for place in range(1, count + 1))
+
+
+def is_standard(name: str) -> bool:
+    """Whether a column of this name has a fixed meaning."""
+    return name in COLUMNS or bool(_OF_A_POSITION.fullmatch(name))
 
 
 def by_index_label(frame: pd.DataFrame | pd.Series) -> Locate:
@@ -73,6 +95,15 @@ def numbers(column: pd.Series, locate: Locate, advice: str = "") -> Floats:
         values = parsed[codes]
         bad = np.isinf(values)
     refuse_rows(bad, column, f"is not a finite number. {advice}".rstrip(), locate)
+    return values
+
+
+def flags(column: pd.Series, locate: Locate) -> Floats:
+    """A column of 1 and 0, true and false, or yes and no, as 1 and 0. NaN where it is empty."""
+    codes, distinct = pd.factorize(column.array)
+    texts = [identifier(value) for value in distinct.tolist()]
+    values = np.array([*(_TRUTH.get(text.lower(), _number(text)) for text in texts), np.nan])[codes]
+    refuse_rows((values != 0) & (values != 1) & ~np.isnan(values), column, "is not 1 or 0.", locate)
     return values
 
 

@@ -131,13 +131,15 @@ def test_by_block():
         ({"choice": [*"xyxyz"]}, "row 4, column 'choice': 'z' is one of 3 options"),
         ({"choice": [*"xyz"], "participant": [*"abc"]}, "No block has two options"),
         ({"choice": [*"xy"], "left": "x"}, "no column 'right'"),
-        ({"choice": [*"xx"], "left": "x", "right": [*"yx"]}, "row 1.*both sides"),
+        ({"choice": [*"xx"], "left": "x", "right": [*"yx"]}, "row 1.*also in 'left'"),
         ({"choice": [*"xy"], "outcome": [1, np.inf]}, "row 1, column 'outcome': 'inf'"),
         ({"choice": [*"xy"], "participant": ["a", None]}, "row 1, column 'participant'"),
         ({"choice": [*"xy"], "trial": [1, None]}, "row 1, column 'trial'"),
         ({"choice": [*"xy"], "block": "u", "block_index": [1, 2]}, "column 'block_index'"),
-        ({"choice": [*"xy"], "domain": ["gain", "loss"]}, "'domain' varies.*block=domain"),
-        ({"choice": [*"xy"], "condition": [1, 2]}, "'condition' varies"),
+        ({"choice": [*"xy"], "option_1": "x", "option_3": "y"}, "no column 'option_2'"),
+        ({"choice": [*"xy"], "option_0": "x", "option_1": "y"}, "count from 1"),
+        ({"choice": [*"xz"], "option_1": "x", "option_2": "y"}, "row 1.*'z' was not offered"),
+        ({"choice": [*"12"]} | {f"option_{n}": n for n in range(1, 22)}, "limit is 20"),
     ],
 )
 def test_faults_are_named(columns, message):

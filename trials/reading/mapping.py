@@ -11,12 +11,10 @@ from choicegym.trials.labels import identifier, listing, natural_order
 from choicegym.trials.reading.cells import loose, matches
 from choicegym.trials.reading.settings import ReadSettings
 from choicegym.trials.reading.tables import RawTable
-from choicegym.trials.schema import COLUMNS, CONDITION_COLUMNS, TrialTableError, require_columns
+from choicegym.trials.schema import COLUMNS, DESIGN_COLUMNS, TrialTableError, require_columns
 
 HBAYESDM_ID = "subjID"
 PARTICIPANT_ALIASES = (HBAYESDM_ID, "participant_id")
-
-_DESIGN_COLUMNS = ("block", "block_index", *CONDITION_COLUMNS)
 
 
 def match_columns(
@@ -38,7 +36,7 @@ def match_columns(
         if (
             found
             and ours not in asked
-            and (found not in sources.values() or ours in _DESIGN_COLUMNS)
+            and (found not in sources.values() or ours in DESIGN_COLUMNS)
         ):
             sources[ours] = found
     required = list(required)

@@ -80,7 +80,7 @@ def read_trials(
     table = interpret(raw, chosen, notes)
     index = index_trials(table.encoded, locate=raw.locate)
     refuse_slips(index, raw.locate)
-    if not index.has_sides and "left" not in map(name_key, chosen.columns):
+    if not index.has_positions and "left" not in map(name_key, chosen.columns):
         refuse_unmapped_sides(index)
     frame = table.as_text()
 
@@ -158,6 +158,6 @@ def _counts(index: TrialIndex) -> dict[str, Any]:
         "fewest_trials": int(each.min()),
         "most_trials": int(each.max()),
         "missed": int(np.count_nonzero(~answered)),
-        "forced": int(np.count_nonzero((index.left == EMPTY) != (index.right == EMPTY))),
+        "forced": int(np.count_nonzero(index.on_offer == 1)),
         "without_outcome": int(np.count_nonzero(answered & np.isnan(index.outcome))),
     }

@@ -7,15 +7,12 @@ import pandas as pd
 
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import encode, listing, option_label
-from choicegym.trials.pairs import UNSEEN
+from choicegym.trials.pairs import MISS_CODE, UNSEEN
 from choicegym.trials.reading.choices import SIDE_WORDS, response_key
 from choicegym.trials.schema import Locate, TrialTableError, refuse_rows
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _MOST_CHECKED = 20
-_MISS = re.compile(
-    r"-9+|99+|none|miss(ed|ing)?|time.?out|no.?resp(onse)?|too.?(slow|late)", re.IGNORECASE
-)
 _RESPONSES = [set(SIDE_WORDS), *map(set, ("lr", "fj", "dk", "sk", "sl", "al", "ei", "qp", "zm"))]
 _STIMULUS = re.compile("stim|im(a)?g|pic|opt|symbol|shape|cue|card|fractal")
 
@@ -26,7 +23,7 @@ def refuse_slips(index: TrialIndex, locate: Locate) -> None:
     _refuse_split_participants(index.frame, locate)
     if "block" in index.frame.columns:
         _refuse_stray_blocks(index, locate)
-    if not index.has_sides:
+    if not index.has_positions:
         _refuse_miss_as_option(index, locate)
 
 
@@ -63,7 +60,7 @@ def _refuse_miss_as_option(index: TrialIndex, locate: Locate) -> None:
         return
     one_and_two = {"1", "2"} <= set(index.options)
     for label in index.options:
-        if _MISS.fullmatch(label) or (one_and_two and label in ("0", "-1")):
+        if MISS_CODE.fullmatch(label) or (one_and_two and label in ("0", "-1")):
             problem = (
                 "looks like a code for a missed trial. Declare it with missed= (--missed). If it "
                 "is an option, add 'left' and 'right' columns with the options offered."
