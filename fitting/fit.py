@@ -20,6 +20,7 @@ from choicegym.fitting.design.settings import (
     Formulas,
     Structure,
     Ties,
+    is_robust_by_default,
     read_structure,
 )
 from choicegym.fitting.em.iteration import fit_em
@@ -50,7 +51,8 @@ def fit(
     by: By | None = None,
     formula: Formulas | None = None,
     random: Formulas | None = None,
-    correlated: Correlated = False,
+    correlated: Correlated | None = None,
+    guessers: bool | None = None,
     participants: Any = None,
     fixed: Mapping[str, float] | None = None,
     tie: Ties | None = None,
@@ -72,7 +74,10 @@ def fit(
     formula: conditions, groups and traits that shift the population, such as "~ noise * anxiety";
         one for all parameters, or a mapping.
     random: the within-participant terms that have random slopes, such as "~ 1". By default, all.
-    correlated: True correlates each parameter's levels and slopes; "all", everything.
+    correlated: by default, and with "all", a participant's parameters, levels and slopes are all
+        correlated. True correlates only each parameter's own levels and slopes; False, nothing.
+    guessers: by default a share of participants may be guessing. False assumes that all try.
+        Both switches are off by default for "laplace-em" and for priors="hbayesdm".
     participants: a table (or file) of groups and traits to join to the trials.
     fixed: parameters held at natural-scale values.
     tie: parameters that are one, as ["learning_rate_pos", "learning_rate_neg"]; or a mapping from
@@ -87,7 +92,10 @@ def fit(
     model = get_model(model)
     asked = {"chains": chains, "draws": draws, "warmup": warmup, "extend": extend}
     sampling: dict[str, Any] = {key: value for key, value in asked.items() if value is not None}
-    structure = read_structure(model, by, formula, random, fixed, tie, correlated)
+    robust = is_robust_by_default(method, priors)
+    structure = read_structure(
+        model, by, formula, random, fixed, tie, correlated, guessers, robust_by_default=robust
+    )
     _check_method(method, structure, priors, sampling)
     parameters, full_priors = resolve(model, priors, links)
     if participants is not None:
@@ -189,10 +197,10 @@ def _check_method(
         raise ValueError(f"Unknown method {method!r}. The methods are {', '.join(METHODS)}.")
     if sampling and method != "mcmc":
         raise ValueError(f"{', '.join(sampling)} is for method='mcmc', not {method!r}.")
-    if method in ("mle", "map") and (structure.formula or structure.correlated):
+    if method in ("mle", "map") and (structure.formula or structure.robust):
         raise ValueError(
-            f"{method!r} fits each participant alone, so it has no population for formula= or "
-            "correlated= to describe. Use 'em' or 'mcmc'."
+            f"{method!r} fits each participant alone, so it has no population for formula=, "
+            "correlated= or guessers= to describe. Use 'em' or 'mcmc'."
         )
     if isinstance(priors, Mapping) and priors and method not in ("mcmc", "map"):
         raise ValueError(f"{method!r} uses no priors. They are for 'mcmc' and 'map'.")

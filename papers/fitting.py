@@ -25,7 +25,8 @@ class Fitter:
     workers: int | None
 
     def __call__(self, trials: pd.DataFrame, model: str, name: str, **options: Any) -> Fit:
-        """By `em`, unless the options say otherwise."""
+        """By `em`, with the papers' hierarchy, unless the options say otherwise."""
+        options = {"correlated": False, "guessers": False} | options
         verdict: dict[str, Any] = {
             "fit": name,
             "method": options.get("method", "em"),

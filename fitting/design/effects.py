@@ -88,7 +88,8 @@ class Design:
             raise ValueError(
                 f"Cannot tie {' and '.join(tied)} in {level!r}: by= has no such level."
             )
-        if structure.correlated and not np.tril(self.free_entries(self.effects), -1).any():
+        asked = structure.correlated in (True, "all")
+        if asked and not np.tril(self.free_entries(self.effects), -1).any():
             raise ValueError(
                 "correlated= has nothing to correlate. That takes two levels or random slopes of a "
                 "parameter in the same participants; correlated='all' also joins parameters."
@@ -218,7 +219,7 @@ class Design:
         free = np.diag(np.array([effect.random for effect in effects], dtype=bool))
         people = [set(owners[effect.blocks].tolist()) for effect in effects if correlated]
         for j, i in itertools.combinations(range(len(people)), 2):
-            related = correlated == "all" or effects[i].parameters == effects[j].parameters
+            related = correlated is not True or effects[i].parameters == effects[j].parameters
             free[i, j] = related and free[i, i] and free[j, j] and len(people[i] & people[j]) > 2
         return free
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 from choicegym.agents.model import Model
 from choicegym.fitting.design.formula import level_text
@@ -12,6 +12,8 @@ By: TypeAlias = Names | Mapping[str, Names]
 Formulas: TypeAlias = str | Mapping[str, str]
 Ties: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | Mapping[Any, Sequence[Any]]
 Correlated: TypeAlias = bool | Literal["all"]
+# The default: whatever can be correlated is, and it is no mistake if nothing can.
+AUTOMATIC: Final = "auto"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,13 @@ class Structure:
     random: dict[str, str]
     fixed: dict[str, float]
     ties: list[tuple[str, list[str]]]
-    correlated: Correlated
+    correlated: Correlated | Literal["auto"]
+    guessers: bool = False
+
+    @property
+    def robust(self) -> bool:
+        """Whether people's spread may differ by group or trait. The papers' model has one."""
+        return bool(self.correlated) or self.guessers
 
     @property
     def split_columns(self) -> list[str]:
@@ -46,9 +54,14 @@ class Structure:
         for level, names in self.ties:
             words.append(f"({'='.join(names)}{level and f' in {level}'})")
         words += [f"({name}={value:g})" for name, value in self.fixed.items()]
-        if self.correlated:
+        if self.correlated in (True, "all"):
             words.append("correlated" if self.correlated is True else "all correlated")
         return " ".join(words)
+
+
+def is_robust_by_default(method: str, priors: object) -> bool:
+    """`laplace-em` and hBayesDM's priors are for following the papers, so they keep their model."""
+    return False
 
 
 def read_structure(
@@ -58,15 +71,21 @@ def read_structure(
     random: Formulas | None,
     fixed: Mapping[str, float] | None,
     tie: Ties | None,
-    correlated: Correlated,
+    correlated: Correlated | None,
+    guessers: bool | None = False,
+    *,
+    robust_by_default: bool = False,
 ) -> Structure:
+    """`correlated` and `guessers` of None are on if `robust_by_default`, and off if not."""
     fixed = dict(fixed or {})
     model.check_names(fixed)
     for parameter in model.parameters:
         if parameter.name in fixed:
             parameter.check(fixed[parameter.name])
-    if correlated not in (True, False, "all"):
+    if correlated not in (None, True, False, "all"):
         raise ValueError(f"correlated must be True, False or 'all', not {correlated!r}.")
+    if guessers not in (None, True, False):
+        raise ValueError(f"guessers must be True or False, not {guessers!r}.")
 
     def for_each(setting: Any) -> dict[str, Any]:
         if not isinstance(setting, Mapping):
@@ -95,7 +114,8 @@ def read_structure(
         random=for_each(random),
         fixed={name: float(value) for name, value in fixed.items()},
         ties=ties,
-        correlated=correlated,
+        correlated=(robust_by_default and AUTOMATIC) if correlated is None else correlated,
+        guessers=robust_by_default if guessers is None else bool(guessers),
     )
     if structure.random and not structure.formula:
         raise ValueError("random= chooses among a formula's terms, so it needs formula=.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.compiler.lanes import WIDTH
@@ -166,20 +167,17 @@ class Problem(Likelihood):
 
 
 def independent_problems(design: Design, choices: Choices, kernels: Kernels) -> list[Problem]:
-    """One problem for each level where levels share nothing, since small problems are easier."""
-    effects = design.effects
-    separable = not design.structure.correlated and len({tuple(e.level) for e in effects}) == 1
-    numbers: dict[tuple[str, ...], list[int]] = {} if effects else {(): []}
-    for number, effect in enumerate(effects):
-        numbers.setdefault(tuple(effect.level.values()) if separable else (), []).append(number)
-    everywhere = np.arange(len(design.blocks))
-    return [
-        Problem(
-            design,
-            choices,
-            kernels,
-            everywhere[effects[part[0]].blocks] if separable else everywhere,
-            np.array(part, dtype=int),
-        )
-        for part in numbers.values()
-    ]
+    """A problem for each set of levels that share nothing, since small problems are easier."""
+    effects, everywhere = design.effects, np.arange(len(design.blocks))
+    if len({tuple(effect.level) for effect in effects}) != 1:
+        return [Problem(design, choices, kernels, everywhere, np.arange(len(effects)))]
+    # Correlations and guessing belong to a person, so they join the levels that a person is in.
+    owners = design.index.block_participant if design.structure.robust else everywhere
+    reached = np.array([np.bincount(owners, effect.blocks) > 0 for effect in effects])
+    count, part_of = connected_components(reached @ reached.T)
+    problems = []
+    for part in range(count):
+        numbers = np.flatnonzero(part_of == part)
+        blocks = everywhere[np.any([effects[number].blocks for number in numbers], axis=0)]
+        problems.append(Problem(design, choices, kernels, blocks, numbers))
+    return problems

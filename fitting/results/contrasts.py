@@ -100,8 +100,6 @@ def reliability(fit: "Fit", column: str, conditions: Mapping[str, Any]) -> pd.Da
             f"Reliability needs a fit with correlated=True, and {column} as a factor of two levels "
             "in by= or formula=."
         )
-    estimate = fit.parts[0].estimate
-    assert estimate.population_draws
     rows = {}
     for name in (parameter.name for parameter in design.free):
         a, b = (design.weights_at(name, {**conditions, column: level})[0] for level in levels)
@@ -109,6 +107,14 @@ def reliability(fit: "Fit", column: str, conditions: Mapping[str, Any]) -> pd.Da
         free = design.free_entries(design.effects)
         if not (free | free.T)[np.ix_(a != b, a != 0)].any(axis=1).all() or np.array_equal(a, b):
             continue
+        parts = [part for part in fit.parts if (a != b)[part.effect_numbers].any()]
+        if len(parts) > 1:
+            raise ValueError(
+                f"Separate populations have their own reliability across {column}. Name one, by a "
+                f"level of {' and '.join(c for c in design.split_columns if c != column)}."
+            )
+        estimate, (a, b) = parts[0].estimate, (side[parts[0].effect_numbers] for side in (a, b))
+        assert estimate.population_draws
         factors, point = estimate.population_draws.factor, estimate.population
         at = float(correlation(a @ point.factor, b @ point.factor)) if point else None
         rows[name] = summarise(correlation(a @ factors, b @ factors), at)
