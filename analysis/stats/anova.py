@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
-from choicegym.analysis.stats.cells import Incomplete, Term, read_cells
+from choicegym.analysis.stats.cells import Incomplete, read_cells
 from choicegym.analysis.stats.columns import Names, as_list, check_option, labelled, listing
 from choicegym.analysis.stats.multiplicity import Correction, corrected_table
 from choicegym.analysis.stats.multivariate import CellModel, check_roles, unit_rows
 from choicegym.support.arrays import Floats
+from choicegym.trials.terms import Term
 
 GreenhouseGeisser: TypeAlias = Literal["always", "if-violated", "never"]
 

@@ -16,10 +16,11 @@ from scipy.linalg import helmert
 from scipy.special import logsumexp
 from scipy.stats import qmc
 
-from choicegym.analysis.stats.cells import Cells, Incomplete, Term, read_cells
+from choicegym.analysis.stats.cells import Cells, Incomplete, read_cells
 from choicegym.analysis.stats.columns import Names
 from choicegym.support.arrays import Floats, Seed
 from choicegym.support.progress import progress
+from choicegym.trials.terms import Term
 
 MAX_MODELS = 500
 REPLICATES = 8

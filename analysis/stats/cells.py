@@ -1,8 +1,7 @@
 """A repeated-measures design as a participants × cells matrix."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import product
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -11,17 +10,12 @@ import pandas as pd
 from choicegym.analysis.stats import columns
 from choicegym.analysis.stats.columns import Names, as_list, listing
 from choicegym.support.arrays import Floats, Ints
+from choicegym.trials.factors import ordered_levels
+from choicegym.trials.terms import Term, subsets
 
 Incomplete: TypeAlias = Literal["raise", "drop"]
-Term: TypeAlias = tuple[str, ...]
 
 MAX_CELLS = 500
-
-
-def subsets(names: Sequence[str]) -> Iterator[Term]:
-    """Every subset, smallest first, from the empty one."""
-    for size in range(len(names) + 1):
-        yield from combinations(names, size)
 
 
 @dataclass(frozen=True)
@@ -90,7 +84,7 @@ def _widen(
             f"data.groupby({[participant, *within, *traits]}, dropna=False)[[{measure!r}]].mean()."
         )
     factors = _factors(frame, within)
-    people = columns.levels(frame[participant])
+    people = ordered_levels(frame[participant])
     cell_names = _cell_names(factors)
     scores = np.full((len(people), len(cell_names)), np.nan)
     rows = columns.codes(frame[participant], people)

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import qr
 
-from choicegym.analysis.stats.cells import Term
-from choicegym.analysis.stats.columns import factor_levels, listing
+from choicegym.analysis.stats.columns import codes, factor_levels, listing
 from choicegym.support.arrays import Floats
-
-Coding: TypeAlias = Literal["sum", "treatment"]
+from choicegym.trials.factors import Coding, factor_coding
+from choicegym.trials.terms import Term
 
 MAX_LEVELS = 50
 
@@ -25,12 +23,10 @@ def code_factor(column: pd.Series, coding: Coding = "sum") -> dict[str, Floats]:
             f"Column {column.name!r} is not numeric, so it is a factor, but its {len(levels)} "
             f"levels are over the limit of {MAX_LEVELS}: {listing(levels, 3)}."
         )
-    has = {level: (column == level).to_numpy(dtype=float) for level in levels}
-    if coding == "sum" and len(levels) > 2:
-        last = has.pop(levels[-1])
-        return {f"{column.name}[{level}-mean]": rows - last for level, rows in has.items()}
-    shift = 0.5 if coding == "sum" else 0.0
-    return {f"{column.name}[{level}-{levels[0]}]": has[level] - shift for level in levels[1:]}
+    rows = codes(column, levels)
+    return {
+        label: code[rows] for label, code in factor_coding(str(column.name), levels, coding).items()
+    }
 
 
 def design_matrix(

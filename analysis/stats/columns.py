@@ -1,6 +1,5 @@
 """Checked access to the columns of a user's table."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -9,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Floats, Ints
+from choicegym.trials.factors import has_number_type, ordered_levels
 
 Names: TypeAlias = str | Sequence[str] | None
-
-_MAGNITUDES = ("low", "middle", "medium", "high")
 
 
 def as_list(names: Names) -> list[str]:
@@ -52,13 +50,9 @@ def select(data: pd.DataFrame, names: Sequence[str], optional: str | None = None
     )
 
 
-def _has_number_type(column: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
-
-
 def is_number(column: pd.Series) -> bool:
     """Whether a predictor is a number and not a factor. Scores read as text are neither."""
-    if _has_number_type(column):
+    if has_number_type(column):
         return True
     if not isinstance(column.dtype, pd.CategoricalDtype):
         present = column.dropna().drop_duplicates()
@@ -87,23 +81,8 @@ def is_constant(values: Floats) -> bool:
     return bool(np.ptp(values) <= 1e-12 * np.abs(values).max())
 
 
-def _natural(label: Any) -> list[Any]:
-    parts = re.split(r"(\d+)", str(label))
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def levels(column: pd.Series) -> list[Any]:
-    """The values present: in a categorical's order, low before high, or else sorted."""
-    present = column.dropna().drop_duplicates()
-    if isinstance(column.dtype, pd.CategoricalDtype) or _has_number_type(column):
-        return present.sort_values().tolist()
-    if all(str(label).lower() in _MAGNITUDES for label in present):
-        return sorted(present, key=lambda label: _MAGNITUDES.index(label.lower()))
-    return sorted(present, key=_natural)
-
-
 def factor_levels(column: pd.Series) -> list[Any]:
-    found = levels(column)
+    found = ordered_levels(column)
     if len(found) < 2:
         raise ValueError(
             f"Factor {column.name!r} needs at least two levels with data, but has "
@@ -131,7 +110,7 @@ def split_by(
         yield {}, frame
         return
     require_filled(frame, by)
-    keys = [codes(frame[name], levels(frame[name])) for name in by]
+    keys = [codes(frame[name], ordered_levels(frame[name])) for name in by]
     for _, part in frame.groupby(keys):
         yield {name: part[name].iloc[0] for name in by}, part
 

@@ -1,13 +1,10 @@
 """Mixed-model formulas in lme4's notation. They are parsed, and never evaluated."""
 
 import re
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
-from formulaic import Formula, SimpleFormula  # type: ignore[import-untyped, unused-ignore]
-from formulaic.errors import FormulaicError  # type: ignore[import-untyped, unused-ignore]
-
-from choicegym.analysis.stats.cells import Term
+from choicegym.trials.terms import Term, column_of, model_terms, read_terms
 
 _QUOTED = re.compile(r"`([^`]*)`")
 _RANDOM = re.compile(r"(?:^|\+)\s*\(((?:[^()|]|\([^()|]*\))*)\|([^()|]*)\)\s*(?=\+|$)")
@@ -19,6 +16,11 @@ class MixedFormula:
     fixed: list[Term]
     random: list[Term]
     participant: str
+
+    def spanned(self, covariates: Collection[str]) -> "MixedFormula":
+        """With the terms that these imply, such as the `b` in `a / b`."""
+        fixed, random = (model_terms([(), *t], covariates)[1:] for t in (self.fixed, self.random))
+        return replace(self, fixed=fixed, random=random)
 
 
 def parse_formula(formula: str) -> MixedFormula:
@@ -34,28 +36,16 @@ def parse_formula(formula: str) -> MixedFormula:
             '"correct ~ noise * anxiety + (noise | participant)".'
         )
 
-    def terms(text: str) -> list[Term]:
-        try:
-            parsed = Formula(text.strip().removeprefix("+").strip() or "1")
-        except (FormulaicError, SyntaxError) as error:
-            raise ValueError(f"Cannot read {text.strip()!r} in {formula!r}.") from error
-        if not isinstance(parsed, SimpleFormula) or "1" not in map(str, parsed):
-            raise ValueError(f"Each part of {formula!r} must be a sum of terms with an intercept.")
-        factors = [term.factors for term in parsed if str(term) != "1"]
-        if any(part.eval_method.value != "lookup" for term in factors for part in term):
-            raise ValueError(
-                f"{formula!r} may only name columns. Compute new ones first, and put odd names in "
-                "backticks."
-            )
-        found = [tuple(names.get(part.expr, part.expr) for part in term) for term in factors]
-        for term in found:
-            for part in combinations(term, len(term) - 1):
-                if part and set(part) not in map(set, found):
-                    raise ValueError(f"{':'.join(term)} needs {':'.join(part)} too. Use *.")
-        return found
-
     def column(text: str) -> str:
         return str(names.get(text.strip(), text.strip()))
+
+    def terms(text: str) -> list[Term]:
+        found = read_terms(text.strip().removeprefix("+").strip() or "1")
+        if () not in found:
+            raise ValueError(f"Each part of {formula!r} must be a sum of terms with an intercept.")
+        for name in (name for term in found for name in term if name != column_of(name)):
+            raise ValueError(f'In place of {name}, convert the column with astype("category").')
+        return [tuple(map(column, term)) for term in found if term]
 
     slopes, participant = random[0]
     return MixedFormula(

@@ -9,6 +9,7 @@ from scipy import stats
 from choicegym.analysis.stats import columns
 from choicegym.analysis.stats.columns import Names, as_list
 from choicegym.support.arrays import Bools, Floats
+from choicegym.trials.factors import ordered_levels
 
 
 def median_split(
@@ -85,7 +86,7 @@ def compare_groups(
     exact test (the sample odds ratio), and more the chi-squared test.
     """
     frame = _by_participant(data, [between, *as_list(variables)], participant)
-    groups = columns.levels(frame[between])
+    groups = ordered_levels(frame[between])
     if len(groups) != 2:
         raise ValueError(f"{between!r} must have two groups, but has: {columns.listing(groups)}.")
     rows = []
@@ -104,7 +105,7 @@ def _balance(values: pd.Series, in_first: Bools) -> dict[str, Any]:
     if columns.is_number(values):
         scores = columns.numbers(values)
         test, result = "Mann–Whitney", stats.mannwhitneyu(scores[in_first], scores[~in_first])
-    elif len(table := pd.crosstab(columns.codes(values, columns.levels(values)), in_first)) == 2:
+    elif len(table := pd.crosstab(columns.codes(values, ordered_levels(values)), in_first)) == 2:
         test, result = "Fisher's exact", stats.fisher_exact(table.to_numpy()[:, ::-1])
     else:
         test, result = "chi-squared", stats.chi2_contingency(table.to_numpy())

@@ -9,9 +9,9 @@ import pandas as pd
 from statsmodels.regression.linear_model import OLS
 
 from choicegym.analysis.stats import columns
-from choicegym.analysis.stats.cells import Term
 from choicegym.analysis.stats.coding import code_factor, design_matrix
 from choicegym.analysis.stats.columns import Names, as_list
+from choicegym.trials.terms import Term
 
 
 class Regression(NamedTuple):

@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.special import chdtrc, ndtr, ndtri
 
 from choicegym.analysis.stats import columns
-from choicegym.analysis.stats.coding import Coding, code_factor, design_matrix
+from choicegym.analysis.stats.coding import code_factor, design_matrix
 from choicegym.analysis.stats.formula import MixedFormula, parse_formula
 from choicegym.analysis.stats.laplace import maximise
 from choicegym.support.arrays import Floats
+from choicegym.trials.factors import Coding, ordered_levels
 
 MAX_RANDOM_EFFECTS = 12
 
@@ -69,6 +70,8 @@ def logistic_mixed(data: pd.DataFrame, formula: str, *, coding: Coding = "sum") 
     parsed = parse_formula(formula)
     predictors = list(dict.fromkeys(name for term in parsed.fixed + parsed.random for name in term))
     frame, notes = _complete_rows(data, parsed, predictors)
+    covariates = [name for name in predictors if columns.is_number(frame[name])]
+    parsed = parsed.spanned(covariates)
 
     # Trials that share a participant and predictors have the likelihood of one binomial count.
     grouped = frame.groupby([parsed.participant, *predictors], observed=True)[parsed.response]
@@ -80,7 +83,7 @@ def logistic_mixed(data: pd.DataFrame, formula: str, *, coding: Coding = "sum") 
         raise ValueError(f"A mixed model needs at least 3 participants, not {len(people)}.")
 
     def code(name: str) -> dict[str, Floats]:
-        if not columns.is_number(rows[name]):
+        if name not in covariates:
             return code_factor(rows[name], coding)
         values = columns.numbers(rows[name])
         if columns.is_constant(values):
@@ -139,7 +142,7 @@ def _complete_rows(
         empty = columns.listing(frame.columns[frame.isna().any()])
         notes.append(f"{dropped} rows were left out for an empty value in: {empty}.")
         everyone = frame[parsed.participant]
-        if lost := columns.levels(everyone[~everyone.isin(complete[parsed.participant].unique())]):
+        if lost := ordered_levels(everyone[~everyone.isin(complete[parsed.participant].unique())]):
             notes.append(f"Participants with no rows left: {columns.listing(lost, len(lost))}.")
     return complete, notes
 

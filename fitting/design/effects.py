@@ -32,6 +32,7 @@ from choicegym.fitting.design.settings import Structure
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import listing, relabel
+from choicegym.trials.terms import model_terms, spanned_terms
 
 ALL_LEVELS = "all"
 MOST_LEVELS = 200
@@ -61,8 +62,14 @@ class Effect:
 
 class Design:
     def __init__(
-        self, index: TrialIndex, parameters: Sequence[Parameter], structure: Structure
+        self,
+        index: TrialIndex,
+        parameters: Sequence[Parameter],
+        structure: Structure,
+        *,
+        implied_terms: bool = True,
     ) -> None:
+        """Fits saved in format 1 lack `implied_terms`, such as the `b` in `a / b`."""
         self.index, self.parameters, self.structure = index, tuple(parameters), structure
         self.free = [p for p in parameters if p.name not in structure.fixed]
         self.split_columns = structure.split_columns
@@ -77,6 +84,10 @@ class Design:
         self.variables: dict[str, Variable] = {v.name: v for v in variables.values()}
         if len(self.variables) < len(variables):
             raise ValueError("A column must be either a factor, C(name), or a covariate, not both.")
+        self._implied_terms = implied_terms
+        self._covariates = {name for name, variable in variables.items() if not variable.levels}
+        if implied_terms:
+            terms = {text: model_terms(own, self._covariates) for text, own in terms.items()}
         self.coded = {name: v.code(self.blocks[name]) for name, v in self.variables.items()}
         self.levels = {name: levels_of(self.blocks[name]) for name in self.split_columns}
         self.effects: list[Effect] = []
@@ -167,7 +178,10 @@ class Design:
     def _is_random(self, name: str, within: Column, columns: list[Column]) -> bool:
         if name not in self.structure.random:
             return True
-        chosen = {frozenset(map(column_of, term)) for term in parse(self.structure.random[name])}
+        terms = parse(self.structure.random[name])
+        if self._implied_terms:
+            terms = spanned_terms(terms, self._covariates)
+        chosen = {frozenset(map(column_of, term)) for term in terms}
         available = {frozenset(n for n, _ in c.part(within=True).key) for c in columns}
         if unknown := chosen - available:
             raise ValueError(

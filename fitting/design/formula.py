@@ -2,71 +2,37 @@
 
 import itertools
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Floats, Ints
-from choicegym.trials.labels import identifier, listing, natural_order, option_label
+from choicegym.trials.factors import factor_coding, has_number_type
+from choicegym.trials.factors import level_text as level_text
+from choicegym.trials.factors import levels_of as levels_of
+from choicegym.trials.labels import listing
+from choicegym.trials.terms import Term, read_terms
+from choicegym.trials.terms import column_of as column_of
 
 INTERCEPT = "intercept"
 MOST_LEVELS = 32
-# So that a term reads "high-low", which sorting would reverse.
-USUAL_ORDERS = (("low", "high"), ("low", "medium", "high"), ("test", "retest"), ("pre", "post"))
-
-Term: TypeAlias = tuple[str, ...]
-"""The variables that multiply in a term. The intercept has none."""
 
 
 def parse(formula: str) -> list[Term]:
-    """The terms, intercept first. A variable is a column's name, or C(name) to make it a factor."""
-    from formulaic import Formula, SimpleFormula
-    from formulaic.errors import FormulaicError
-
+    """The terms as written, intercept first."""
     if "|" in formula:
         raise ValueError(
             f"Leave the random effects out of {formula!r}. Every within-participant term has a "
             "random slope, and random= chooses fewer."
         )
-    try:
-        parsed = Formula(formula)
-    except FormulaicError as error:
-        raise ValueError(
-            f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]}"
-        ) from None
-    if not isinstance(parsed, SimpleFormula):
-        raise ValueError(f"The formula {formula!r} must have a right-hand side only, as '~ a * b'.")
-    for factor in (factor for term in parsed for factor in term.factors):
-        if factor.eval_method.value == "python" and column_of(factor.expr) == factor.expr:
-            raise ValueError(f"A formula takes columns, not {factor.expr}. Add it as a column.")
-    terms = [tuple(factor.expr for factor in term.factors if factor.expr != "1") for term in parsed]
+    terms = read_terms(formula)
     if () not in terms:
         raise ValueError(f"The formula {formula!r} needs its intercept. For cell means, use by=.")
     return terms
-
-
-def column_of(variable: str) -> str:
-    match = re.fullmatch(r"C\(`?(.+?)`?\)", variable)
-    return match[1] if match else variable
-
-
-def levels_of(values: pd.Series) -> tuple[str, ...]:
-    """A factor's levels as text: in a categorical's own order, else in the usual one."""
-    present = natural_order(level_text(value) for value in values.unique())
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return tuple(text for text in map(level_text, values.cat.categories) if text in present)
-    for order in USUAL_ORDERS:
-        if sorted(order) == sorted(level.lower() for level in present):
-            return tuple(sorted(present, key=lambda level: order.index(level.lower())))
-    return present
-
-
-def level_text(value: Any) -> str:
-    return option_label(value) or identifier(value)
 
 
 @dataclass(frozen=True)
@@ -78,11 +44,9 @@ class Variable:
     centre: float
     within: bool
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
-        if len(self.levels) == 2:
-            return [f"{self.name}[{self.levels[1]}-{self.levels[0]}]"]
-        return [f"{self.name}[{level}-mean]" for level in self.levels[:-1]] or [self.name]
+        return list(factor_coding(self.name, self.levels)) or [self.name]
 
     def code(self, values: Sequence[Any] | pd.Series) -> Floats:
         if not self.levels:
@@ -92,8 +56,7 @@ class Variable:
             raise ValueError(
                 f"{self.name} has no level {listing(unknown)}. It has {listing(self.levels)}."
             )
-        count = len(self.levels)
-        coding = np.vstack([np.eye(count - 1), -np.ones(count - 1)]) * (-0.5 if count == 2 else 1)
+        coding = np.column_stack(list(factor_coding(self.name, self.levels).values()))
         rows = np.array([self.levels.index(level_text(value)) for value in seen])
         return np.asarray(coding[rows[codes]])
 
@@ -104,8 +67,7 @@ def read_variable(variable: str, blocks: pd.DataFrame, participant: Ints) -> Var
     within = bool((values.groupby(participant).nunique() > 1).any())
     if values.nunique() < 2:
         raise ValueError(f"{name} is {values.iloc[0]!r} throughout, so it can have no effect.")
-    numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-    if numeric and name == variable:
+    if has_number_type(values) and name == variable:
         if not np.isfinite(values.to_numpy(float)).all():
             raise ValueError(f"{name} has an infinite value.")
         return Variable(name, (), float(values.groupby(participant).mean().mean()), within)

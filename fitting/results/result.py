@@ -50,6 +50,7 @@ class Record:
     hyperparameters: int
     problems: list[str]
     version: str = VERSION
+    implied_terms: bool = True
 
 
 @dataclass(eq=False, repr=False)
@@ -207,7 +208,8 @@ class Fit:
     @cached_property
     def design(self) -> Design:
         parameters = [Parameter(**declared) for declared in self.record.parameters]
-        return Design(index_trials(self.trials), parameters, Structure(**self.record.structure))
+        index, structure = index_trials(self.trials), Structure(**self.record.structure)
+        return Design(index, parameters, structure, implied_terms=self.record.implied_terms)
 
     @cached_property
     def rows(self) -> Rows:

@@ -11,14 +11,15 @@ import pandas as pd
 
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
-from choicegym.fitting.design.formula import level_text
 from choicegym.fitting.em.sites import Sites
 from choicegym.fitting.estimate import Estimate, Part
 from choicegym.fitting.likelihood.problem import Population
+from choicegym.fitting.results.format_1 import upgrade
 from choicegym.fitting.results.result import Fit, Record
 from choicegym.support.files import PathLike, atomic_path
+from choicegym.trials.factors import level_text
 
-FORMAT, FORMAT_VERSION = "choicegym fit", 1
+FORMAT, FORMAT_VERSION = "choicegym fit", 2
 MOST_BYTES = 16 * 2**30
 TABLES = (
     *("trials", "individuals", "individual_intervals", "participants"),
@@ -121,9 +122,10 @@ def _read(archive: zipfile.ZipFile) -> Fit:
         )
         places = arrays({key: name for key, name in stored.items() if key != "estimate"})
         parts.append(Part(**places, estimate=Estimate(**estimate)))
-    return Fit(
+    fit = Fit(
         Record(**manifest["record"]),
         **tables(manifest["tables"]),
         parts=parts,
         loo_tables=tables(manifest["loo"]),
     )
+    return upgrade(fit) if manifest["format_version"] == 1 else fit

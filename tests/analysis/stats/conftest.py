@@ -41,6 +41,7 @@ def people(shared):
 @pytest.fixture(scope="session")
 def vrizzi(shared, people):
     trials = scored(shared / "data/vrizzi2025/trials.csv").merge(people)
+    trials["wave"] = pd.Categorical(trials.wave, ["retest", "test"])  # as R sorts them
     return trials.assign(quarter="q" + ((trials.trial - 1) // 5 + 1).astype(str))
 
 

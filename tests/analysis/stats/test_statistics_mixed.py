@@ -107,6 +107,19 @@ def test_treatment_coding_is_the_same_model(trials):
     assert treated.coefficients.estimate[0] == pytest.approx(intercept - noise / 2, abs=1e-4)
 
 
+def test_a_nested_formula_is_the_crossed_model(trials):
+    trials["half"] = np.tile(np.repeat(["pre", "post"], 50), 20)
+    nested, crossed = (
+        stats.logistic_mixed(trials, f"correct ~ {fixed} + ({random} | participant)")
+        for fixed, random in (
+            ("noise / half / trait", "noise:half"),
+            ("noise * half * trait", "noise * half"),
+        )
+    )
+    assert nested.n_parameters == crossed.n_parameters == 8 + 10
+    assert nested.log_likelihood == pytest.approx(crossed.log_likelihood, abs=1e-4)
+
+
 def test_rows_left_out_are_said(trials):
     trials.loc[trials.participant == 7, "trait"] = np.nan
     fit = stats.logistic_mixed(trials, FORMULA)
@@ -150,8 +163,8 @@ def test_stopping_early_is_not_converged(trials, monkeypatch):
         ("correct ~ (1 | noise) + (1 | participant)", "one random part"),
         ("correct ~ noise + (0 + noise | participant)", "with an intercept"),
         ("correct ~ noise * + (1 | participant)", "Cannot read"),
-        ("correct ~ abs(trait) + (1 | participant)", "only name columns"),
-        ("correct ~ noise + noise:trait + (1 | participant)", "needs trait too"),
+        ("correct ~ abs(trait) + (1 | participant)", "takes columns, not abs"),
+        ("correct ~ trait + noise:trait + (1 | participant)", "needs noise too"),
         ("correct ~ nois + (1 | participant)", "No column named 'nois'"),
         ("trait ~ noise + (1 | participant)", "both 0 and 1"),
         ("correct ~ trait + (trait | participant)", "never varies within"),
