@@ -21,6 +21,12 @@ class Estimate:
     """For EM: what uncertainty about the population adds to either."""
     informed: Bools | None = None
     """For `mle`, [unit, effect]: False where no choice bears on it, so there is no estimate."""
+    interval_ends: Floats | None = None
+    """[unit, side, effect], where individuals are summarised by profile intervals."""
+    medians: Floats | None = None
+    """For `mle` and `map`, [effect]: the median of the estimates, which assume no population."""
+    median_draws: Floats | None = None
+    """[chain, draw, effect]: its uncertainty."""
     population: Population | None = None
     """The point estimate, where there is one."""
     population_draws: Population | None = None

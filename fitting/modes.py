@@ -82,13 +82,21 @@ class Surface:
         values -= self.prior_weight / 2 * np.einsum("...i,...i", points, points)
         return np.fmax(values, -np.inf)
 
-    def _inside(self, points: Floats) -> Floats:
+    def inside(self, points: Floats) -> Floats:
         return points if self.bounds is None else np.clip(points, *self.bounds)
 
-    def climb(self, units: Ints, starts: Floats, tolerance: float, most_steps: int = 60) -> Modes:
+    def climb(
+        self,
+        units: Ints,
+        starts: Floats,
+        tolerance: float,
+        most_steps: int = 60,
+        held: Bools | None = None,
+    ) -> Modes:
+        """`held` is [row, effect]: those that stay at their start. It is for use with `bounds`."""
         size = self.likelihood.size
         points, slope_weights, bend_weights = _stencil(size)
-        position, height = self._inside(starts).copy(), np.empty(len(units))
+        position, height = self.inside(starts).copy(), np.empty(len(units))
         precision = np.empty((len(units), size, size))
         prior = self.prior_weight
         active = np.arange(len(units))
@@ -104,12 +112,14 @@ class Surface:
             if self.bounds is not None:
                 low, high = self.bounds
                 loose = ~((here <= low) & (slope < 0) | (here >= high) & (slope > 0))
+                loose &= True if held is None else ~held[active]
                 slope, bend = slope * loose, bend * (loose[:, :, None] & loose[:, None, :])
             # Curvature by its size alone, so that a step climbs from a saddle too.
             inverse = with_eigenvalues(bend, lambda x: 1 / np.maximum(abs(x), max(prior / 2, 1e-6)))
             step = np.einsum("rij,rj->ri", inverse, slope)
+            step *= True if held is None else ~held[active]
             step /= np.maximum(1, abs(step).max(axis=1, keepdims=True) / LONGEST_STEP)
-            tried = self._inside(here[:, None] + STEP_SHARES[:, None] * step[:, None])
+            tried = self.inside(here[:, None] + STEP_SHARES[:, None] * step[:, None])
             heights = self.heights(who, tried)
             rows, best = np.arange(len(active)), heights.argmax(axis=1)
             with np.errstate(invalid="ignore"):
@@ -128,7 +138,7 @@ class Surface:
     def starts(self, count: int, rng: np.random.Generator) -> Floats:
         """[unit, start, effect]: the best of some prior draws, each far from those before it."""
         units = self.likelihood.units
-        candidates = self._inside(1.2 * rng.standard_normal((CANDIDATES, self.likelihood.size)))
+        candidates = self.inside(1.2 * rng.standard_normal((CANDIDATES, self.likelihood.size)))
         heights = self.heights(units, candidates)
         distances = np.linalg.norm(candidates[:, None] - candidates, axis=2)
         near = distances <= np.quantile(distances, 1 / max(count, 2), axis=1, keepdims=True)

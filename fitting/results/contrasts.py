@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from choicegym.fitting.estimate import Estimate
 from choicegym.fitting.hyperparameters import INTERVAL, correlation
 from choicegym.fitting.results.population_table import summarise
 from choicegym.support.arrays import Floats
@@ -21,13 +22,20 @@ Rope: TypeAlias = Range | Mapping[str, Range] | None
 
 def coefficient_draws(fit: "Fit") -> Floats:
     """[chain, draw, coefficient], in the design's order."""
-    found = [part.estimate.population_draws for part in fit.parts]
+    found = [_centre_draws(part.estimate) for part in fit.parts]
     owners = fit.design.coefficient_effect
     numbers = [np.flatnonzero(np.isin(owners, part.effect_numbers)) for part in fit.parts]
     if not len(owners):
         raise ValueError(f"{fit.name} has no free parameters.")
-    draws = np.concatenate([draws.coefficients for draws in found if draws], axis=-1)
+    draws = np.concatenate([draws for draws in found if draws is not None], axis=-1)
     return draws[..., np.argsort(np.concatenate(numbers))]
+
+
+def _centre_draws(estimate: Estimate) -> Floats | None:
+    """A normal population's median is its mean. `mle` and `map` assume none, and have their own."""
+    if estimate.median_draws is not None or not estimate.population_draws:
+        return estimate.median_draws
+    return estimate.population_draws.coefficients
 
 
 def median_draws(fit: "Fit", conditions: Mapping[str, Any]) -> pd.DataFrame:

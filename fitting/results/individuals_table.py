@@ -103,6 +103,14 @@ def individual_tables(rows: Rows, parts: Sequence[Part]) -> tuple[pd.DataFrame, 
                 ranks = (np.array(SHARES) * draws.shape[-1]).astype(int)
                 linked[:-1, places[some]] = np.moveaxis(draws[..., ranks], -1, 0)
                 linked[-1, places[some]] = draws.std(axis=-1)
+        elif estimate.interval_ends is not None:
+            # Without a formula, each parameter of a row is one effect, or is fixed.
+            mine = (units[:, None], abs(loadings).argmax(axis=-1))
+            low, high = (estimate.interval_ends[:, side][mine] for side in (0, 1))
+            sd = (high - low) / np.ptp(ndtri(TAILS))
+            linked[:, places] = np.where(
+                loadings.any(axis=-1), [estimate.effects[mine], low, high, sd], 0
+            )
         elif estimate.covariance is not None:
             centre = np.einsum("rpe,re->rp", loadings, estimate.effects[units])
             sd = np.sqrt(((loadings @ estimate.covariance[units]) * loadings).sum(axis=-1))

@@ -67,13 +67,16 @@ def population_tables(
             sigma = summarise(spreads[..., number], sigmas(point)[number] if point else None)
             for column in effect.coefficients:
                 found, place = _coefficient(estimate, place), place + 1
+                mid = found
+                if estimate.medians is not None and estimate.median_draws is not None:
+                    mid = summarise(estimate.median_draws[..., number], estimate.medians[number])
                 for parameter in effect.parameters:
                     key: dict[str, Any] = {"parameter": parameter.name}
                     key |= {c: effect.level.get(c, ALL_LEVELS) for c in design.split_columns}
                     spread = sigma["estimate"] if column.key == effect.column.key else np.nan
                     effects.append(key | found | {"term": column.label, "sigma": spread})
                     if not column.factors:
-                        natural = {k: float(parameter.link.to_natural(v)) for k, v in found.items()}
+                        natural = {k: float(parameter.link.to_natural(v)) for k, v in mid.items()}
                         row = key | {"link": str(parameter.link)}
                         for name, summary in (("mu", found), ("sigma", sigma), ("median", natural)):
                             row |= {f"{name}_{k}": v for k, v in summary.items()}
