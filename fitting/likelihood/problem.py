@@ -96,6 +96,10 @@ class Population:
 
     coefficients: Floats
     factor: Floats
+    guessing: Floats | None = None
+    """The log-odds of being a guesser, as coefficients of `Mixture.terms`."""
+    widening: Floats | None = None
+    """For `mcmc`: the slopes of log SDs on groups and traits; see `Spreads`."""
 
 
 class Problem(Likelihood):
@@ -104,7 +108,7 @@ class Problem(Likelihood):
     def __init__(
         self, design: Design, choices: Choices, kernels: Kernels, blocks: Ints, effect_numbers: Ints
     ) -> None:
-        self.effect_numbers = effect_numbers
+        self.structure, self.effect_numbers = design.structure, effect_numbers
         self.effects = [design.effects[number] for number in effect_numbers]
         if len(self.effects) > MOST_EFFECTS:
             raise ValueError(
