@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from choicegym.analysis import plots
+from choicegym.fitting.results.contrasts import contrast
 from choicegym.fitting.results.result import Fit
 from choicegym.papers.fitting import RATES
 from choicegym.papers.mccoy_groups import CHANGES, GROUPS
@@ -12,7 +13,6 @@ from choicegym.papers.mccoy_models import WINNER, Winners
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
 from choicegym.papers.wording import count, excluding_zero, number, series, words
-from choicegym.studies.reports.fit_contrasts import contrast_table
 from choicegym.studies.reports.fit_figures import plot_contrast, plot_posteriors
 
 PAIRS = {name: (high, low) for name, (_, high, low) in CHANGES.items()}
@@ -27,7 +27,8 @@ _MEANINGS = {
 _SHORT = dict(zip(RATES, ("positive rate", "negative rate"), strict=True))
 _ROPE = (
     "The region of practical equivalence (ROPE) is ±0.1 SD of the difference, as in the paper, "
-    "where a share under 0.025 counts as meaningful."
+    "which calls a share under 0.025 meaningful. So narrow a region only restates the probability "
+    "of direction, and cannot show that a difference is too small to matter."
 )
 _COLUMNS = ["contrast", "parameter", "estimate", "low", "high", "p_direction", "rope_share"]
 
@@ -51,6 +52,15 @@ def _less(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return (first - second).dropna()
 
 
+def _rope(draws: pd.DataFrame) -> dict[str, float]:
+    return {str(name): 0.1 * column.std() for name, column in draws.items()}
+
+
+def _contrasts(differences: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    tables = {name: contrast(draws, rope=_rope(draws)) for name, draws in differences.items()}
+    return pd.concat(tables, names=["contrast"]).reset_index()
+
+
 def add_conditions(report: PaperReport, study: Study, fits: Mapping[str, Fit]) -> None:
     report.paragraph(
         f"The parameters of {WINNER}, fitted to each condition alone. The paper calls the inverse "
@@ -66,7 +76,7 @@ def add_conditions(report: PaperReport, study: Study, fits: Mapping[str, Fit]) -
     report.attach("individuals", estimates)
     if not (differences := _differences(fits)):
         raise ValueError("The study has no two conditions that the paper compares.")
-    table = contrast_table(differences)
+    table = _contrasts(differences)
     for _, row in table.iterrows():
         report.values[f"{row['parameter']} {row['contrast']}"] = _middle(row)
     report.finding(f"Changes in parameters whose 89% HDI excludes 0: {_meaningful(table)}.")
@@ -92,7 +102,7 @@ def add_groups(report: PaperReport, winners: Winners) -> None:
         plot_posteriors(sides),
         "Each population median in the groups low and high in anxiety.",
     )
-    between = contrast_table({c: _less(high[c].draws(), low[c].draws()) for c in conditions})
+    between = _contrasts({c: _less(high[c].draws(), low[c].draws()) for c in conditions})
     report.paragraph(
         f"Differences of high less low anxiety whose 89% HDI excludes 0: {_meaningful(between)}. "
         f"Chance alone gives about {0.11 * len(between):.0f} of these {len(between)}."
@@ -101,7 +111,7 @@ def add_groups(report: PaperReport, winners: Winners) -> None:
     report.attach("group_contrasts", between)
     within = {group: _differences(winners[group]) for group in GROUPS}
     if all(within.values()):
-        tables = {group: contrast_table(found) for group, found in within.items()}
+        tables = {group: _contrasts(found) for group, found in within.items()}
         report.attach(
             "condition_contrasts_by_group", pd.concat(tables, names=["group"]).droplevel(-1)
         )
@@ -120,7 +130,7 @@ def _main_hypothesis(
     if not draws:
         report.leave_out("the group × noise hypothesis", "It needs both levels of noise")
         return
-    table = contrast_table(draws)
+    table = _contrasts(draws)
     for _, row in table.iterrows():
         report.values[f"group × {row['parameter']} {row['contrast']}"] = _middle(row)
     report.finding(
@@ -129,14 +139,16 @@ def _main_hypothesis(
         f"{count((table['low'] > 0).sum())} had an 89% HDI above 0, and "
         f"{count((table['high'] < 0).sum())} below."
     )
-    panels = {
-        f"{sign} rate, {name}": found[rate]
-        for name, found in draws.items()
-        for sign, rate in zip(("Positive", "Negative"), RATES, strict=True)
-    }
+    panels = pd.DataFrame(
+        {
+            f"{sign} rate, {name}": found[rate]
+            for name, found in draws.items()
+            for sign, rate in zip(("Positive", "Negative"), RATES, strict=True)
+        }
+    )
     report.figure(
         "group_by_noise",
-        plot_contrast(pd.DataFrame(panels), label="High − low anxiety"),
+        plot_contrast(panels, rope=_rope(panels), label="High − low anxiety"),
         "The rise in each learning rate with noise, in the high-anxiety group less the low.",
     )
     caption = f"The group × noise differences of differences, with 89% HDIs. {_ROPE}"

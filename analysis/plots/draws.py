@@ -54,7 +54,8 @@ def contrast(
     """The density of a difference, with its HDI from `low` to `high`, zero, and the ROPE.
 
     For several panels, `draws` maps titles to draws (or is a frame with a column for each), and
-    `low` and `high` hold a number for each. `rope` is one (low, high) pair, or a pair for each.
+    `low` and `high` hold a number for each. `rope` is one (low, high) pair, or a pair for each,
+    with NaN for none.
     """
     named = draws if isinstance(draws, Mapping | pd.DataFrame) else {"": draws}
     samples = {readable(key): _checked(np.asarray(v, float).ravel()) for key, v in named.items()}
@@ -71,7 +72,7 @@ def contrast(
         _density(axes, values, colour(0), 0, 1)
         axes.plot(bars[place], [0, 0], **_BAR)
         axes.axvline(0, color=INK, linewidth=0.9, linestyle="--")
-        if ropes is not None:
+        if ropes is not None and np.isfinite(ropes[place]).all():
             axes.axvspan(*ropes[place], linewidth=0, zorder=0, **_ROPE)
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)

@@ -154,7 +154,8 @@ class Results:
         if contrasts := self.contrasts[best.name]:
             table = fit_contrasts.contrast_table(contrasts, self.rope)
             table["contrast"] = table["contrast"].str.replace("×", "x")
-            echo_table(table.drop(columns=["rope_low", "rope_high"]), "Contrasts (89% HDI)")
+            table = table.drop(columns=["rope_low", "rope_high"], errors="ignore")
+            echo_table(table, "Contrasts (89% HDI)")
         if len(best.flags):
             typer.echo(
                 f"\nFlagged under {short_name(best)}: {len(best.flags):,} of "

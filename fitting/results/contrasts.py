@@ -59,8 +59,8 @@ def contrast(
 
     Each is a fit, or draws from `fit.draws(...)`, which add and subtract as frames do: a difference
     of differences is `contrast(a - b, c - d)`. The result has the median, the 89% highest-density
-    interval, the probability of direction, and the share of draws in the `rope`: a half-width or a
-    range, for all parameters or for each, and by default 0.1 SD of the difference.
+    interval and the probability of direction. Given a `rope`, the differences too small to matter,
+    it adds the share of draws there. That is a half-width or a range, or a mapping to them.
     """
     differences = difference_draws(first, second)
     if isinstance(rope, Mapping) and (unknown := set(rope) - set(differences.columns)):
@@ -68,22 +68,25 @@ def contrast(
     rows = {}
     for name, column in differences.items():
         draws = column.to_numpy()
-        region: Any = rope.get(str(name)) if isinstance(rope, Mapping) else rope
-        region = 0.1 * draws.std(ddof=1) if region is None else region
-        lower, upper = (-region, region) if np.ndim(region) == 0 else region
-        if not lower <= upper:
-            raise ValueError(f"A ROPE is a half-width of 0 or more, or (low, high), not {region}.")
         low, high = shortest_interval(draws, INTERVAL)
         rows[name] = {
             "estimate": np.median(draws),
             "low": low,
             "high": high,
             "p_direction": max((draws > 0).mean(), (draws < 0).mean()),
-            "rope_share": ((draws >= lower) & (draws <= upper)).mean(),
-            "rope_low": lower,
-            "rope_high": upper,
         }
+        region = rope.get(str(name)) if isinstance(rope, Mapping) else rope
+        if region is not None:
+            rows[name] |= _in_rope(draws, region)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
+
+
+def _in_rope(draws: Floats, region: Any) -> dict[str, float]:
+    lower, upper = (-region, region) if np.ndim(region) == 0 else region
+    if not lower <= upper:
+        raise ValueError(f"A ROPE is a half-width of 0 or more, or (low, high), not {region}.")
+    share = ((draws >= lower) & (draws <= upper)).mean()
+    return {"rope_share": share, "rope_low": lower, "rope_high": upper}
 
 
 def difference_draws(

@@ -94,12 +94,12 @@ def plot_contrast(
     rope: Rope = None,
     label: str = "Difference",
 ) -> "Figure":
-    """`contrast(first, second)` for each parameter that differs: its density, HDI and ROPE."""
+    """`contrast(first, second)` for each parameter that differs: its density, HDI, any ROPE."""
     draws, table = difference_draws(first, second), contrast(first, second, rope=rope)
     table = table[(draws != 0).any()]
     if table.empty:
         raise ValueError("No parameter differs between the two sides of the contrast.")
-    ropes = table[["rope_low", "rope_high"]].to_numpy()
+    ropes = table[["rope_low", "rope_high"]].to_numpy() if "rope_low" in table else None
     samples = {str(name): draws[name].to_numpy() for name in table.index}
     return plots.contrast(samples, table["low"], table["high"], ropes, label)
 

@@ -192,21 +192,21 @@ def add_contrasts(
     if not contrasts:
         return
     prefix = begin(report, title, prefix)
-    region = "±0.1 SD of the difference" if rope is None else "shown in the table"
+    table = contrast_table(contrasts, rope)
     for label, draws in contrasts.items():
         with or_say_why(report, f"the figure of {label}"):
             report.figure(
                 f"{prefix}contrast_{label}",
                 figures.plot_contrast(draws, rope=rope_for(draws, rope)),
-                f"Differences of population medians ({label}), with the {_SHARE} HDI and the ROPE.",
+                f"Differences of population medians ({label}), with the {_SHARE} HDI.",
             )
     report.table(
         f"{prefix}contrasts",
-        contrast_table(contrasts, rope),
-        f"Differences on the natural scale: the {_SHARE} highest-density interval (HDI), the "
-        f"probability of direction, and the share in the region of practical equivalence (ROPE, "
-        f"{region}).",
-        hidden=["rope_low", "rope_high"] * (rope is None),
+        table,
+        f"Differences on the natural scale, with the {_SHARE} highest-density interval (HDI) and "
+        "the probability of direction."
+        + " The ROPE is the given region of practical equivalence."
+        * ("rope_share" in table),
     )
 
 

@@ -147,7 +147,11 @@ def test_a_contrast_agrees_with_bayestestr():
     found = cg.contrast(draws).loc["x"]
     assert [found["low"], found["high"]] == pytest.approx(reference["hdi_89"])
     assert found["p_direction"] == reference["p_direction"]
-    assert found["rope_share"] == reference["rope_tenth_sd"]
+    assert list(found.index) == ["estimate", "low", "high", "p_direction"]
+    shares = cg.contrast(draws.assign(y=draws["x"]), rope={"y": 0.1 * reference["sd"]})[
+        "rope_share"
+    ]
+    np.testing.assert_array_equal(shares, [np.nan, reference["rope_tenth_sd"]])
     assert cg.contrast(draws, rope=(-0.1, 0.1)).loc["x", "rope_share"] == reference["rope"]
 
 
