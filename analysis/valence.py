@@ -1,12 +1,10 @@
 """Which blocks hold gains or losses, and which outcomes count as wins."""
 
 import numpy as np
-import pandas as pd
 
 from choicegym.support.arrays import Floats, Ints
+from choicegym.trials.domains import labelled_signs
 from choicegym.trials.index import TrialIndex
-
-_DOMAINS = {"gain": 1, "gains": 1, "loss": -1, "losses": -1}
 
 
 def domain_signs(index: TrialIndex) -> Ints:
@@ -43,8 +41,6 @@ def _declared_signs(index: TrialIndex) -> Ints:
     starts = index.block_starts[:-1]
     if "domain" not in index.frame:
         return np.zeros(len(starts), np.int8)
-    codes, domains = pd.factorize(index.frame["domain"].array)
-    signs = [_DOMAINS.get(str(domain).strip().casefold(), 0) for domain in domains]
-    by_trial = np.array([*signs, 0], np.int8)[codes][index.rows]
+    by_trial = labelled_signs(index.frame["domain"])[index.rows]
     lowest, highest = np.minimum.reduceat(by_trial, starts), np.maximum.reduceat(by_trial, starts)
     return np.where(lowest == highest, lowest, 0)

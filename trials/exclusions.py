@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.lists import as_list
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, listing, relabel
 from choicegym.trials.ordering import has_values
 from choicegym.trials.reading.reaction_times import check_seconds
-from choicegym.trials.reading.settings import as_list
 from choicegym.trials.schema import TrialTableError, by_index_label, numbers
 
 

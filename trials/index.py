@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.lists import as_list
 from choicegym.trials.codes import factorize
 from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, decode, encode, listing, option_label
@@ -201,7 +202,7 @@ class TrialIndex:
             reset: "block", "participant", or columns. Learning restarts wherever one of them
                 changes, and with each participant.
         """
-        names = _names(reset)
+        names = as_list(reset)
         by_blocks = any(name in BLOCK_COLUMNS for name in names)
         restarts = np.zeros(len(self.rows), bool)
         restarts[(self.block_starts if by_blocks else self.participant_starts)[:-1]] = True
@@ -221,7 +222,7 @@ class TrialIndex:
         """
         starts = np.append(restarts, True)
         starts[self.block_starts] = True
-        for name in map(self._find, _names(columns)):
+        for name in map(self._find, as_list(columns)):
             if name not in ("participant", *BLOCK_COLUMNS):
                 codes = self._codes(name)
                 starts[1:-1] |= codes[1:] != codes[:-1]
@@ -230,7 +231,7 @@ class TrialIndex:
     def at(self, columns: Iterable[str], trials: Ints) -> pd.DataFrame:
         """The `columns` at these trials, which are counted in canonical order."""
         table = {}
-        for name in _names(columns):
+        for name in as_list(columns):
             if (found := self._find(name)) == "participant":
                 who = np.searchsorted(self.participant_starts, trials, side="right") - 1
                 table[name] = decode(who, self.participants)
@@ -258,7 +259,7 @@ class TrialIndex:
 
     def by_block(self, columns: Iterable[str]) -> pd.DataFrame:
         """One row a block, of columns that hold one value in each."""
-        names = _names(columns)
+        names = as_list(columns)
         for name in map(self._find, names):
             if name not in ("participant", *BLOCK_COLUMNS):
                 changes = np.diff(self._codes(name), prepend=0) != 0
@@ -405,10 +406,6 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
         has_positions=bool(names),
         locate=locate,
     )
-
-
-def _names(columns: str | Iterable[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
 
 
 def _largest_first(offered: Ints) -> Iterable[Ints]:

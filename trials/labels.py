@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from choicegym.support.arrays import Ints
+from choicegym.support.lists import listing as listing
 from choicegym.support.natural_order import natural_key as natural_key
 from choicegym.support.natural_order import natural_order as natural_order
 from choicegym.trials.codes import EMPTY as EMPTY
@@ -84,10 +85,3 @@ def relabel(column: pd.Series, as_text: Callable[[object], str] = identifier) ->
     """`column` as text, with `as_text` called once for each distinct value."""
     (codes,), labels = encode([column], as_text)
     return pd.Series(decode(codes, labels).array, index=column.index, name=column.name)
-
-
-def listing(values: Iterable[object], limit: int = 8) -> str:
-    """The first few values, for a message."""
-    texts = [repr(value) if isinstance(value, str) else str(value) for value in values]
-    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
-    return ", ".join(texts[:limit]) + more

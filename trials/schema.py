@@ -84,7 +84,7 @@ def refuse_rows(bad: Bools, column: pd.Series, problem: str, locate: Locate) -> 
         )
 
 
-def numbers(column: pd.Series, locate: Locate, advice: str = "") -> Floats:
+def numbers(column: pd.Series, locate: Locate | None = None, advice: str = "") -> Floats:
     """A column as float64, NaN where it is empty. Text and infinities are refused."""
     if pd.api.types.is_numeric_dtype(column.dtype):
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -94,7 +94,9 @@ def numbers(column: pd.Series, locate: Locate, advice: str = "") -> Floats:
         parsed = np.array([*(_number(identifier(value)) for value in distinct.tolist()), np.nan])
         values = parsed[codes]
         bad = np.isinf(values)
-    refuse_rows(bad, column, f"is not a finite number. {advice}".rstrip(), locate)
+    refuse_rows(
+        bad, column, f"is not a finite number. {advice}".rstrip(), locate or by_index_label(column)
+    )
     return values
 
 

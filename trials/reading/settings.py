@@ -3,12 +3,13 @@
 import codecs
 import math
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from choicegym.support.files import PathLike
+from choicegym.support.lists import as_list
 
 TASKS = ("risk", "reversal")
 OUTCOME_CODINGS = ("sign", "as-given")
@@ -47,8 +48,8 @@ class ReadSettings:
             _expect(name, getattr(self, name), str | None, "text")
         _expect("row_order", self.row_order, bool, "true or false")
         self.columns = {str(ours): str(theirs or "") for ours, theirs in self.columns.items()}
-        self.keep = {name: as_list(values) for name, values in self.keep.items()}
-        self.drop = {name: as_list(values) for name, values in self.drop.items()}
+        self.keep = {name: _cells(values) for name, values in self.keep.items()}
+        self.drop = {name: _cells(values) for name, values in self.drop.items()}
         self.missed, self.exclude = as_list(self.missed), as_list(self.exclude)
         self.sides = _sides(self.sides)
         if isinstance(self.outcomes, Mapping):
@@ -81,10 +82,9 @@ def load_settings(path: PathLike | None = None, **options: Any) -> ReadSettings:
     return ReadSettings(**saved | given)
 
 
-def as_list(values: Any) -> list[Any]:
-    """One value or several, as a list."""
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    return list(values) if several else [values]
+def _cells(values: Any) -> list[Any]:
+    """What a filter matches. None stands for an empty cell."""
+    return [""] if values is None else as_list(values)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

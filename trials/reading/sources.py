@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from choicegym.support.files import PathLike
+from choicegym.support.lists import as_list
 from choicegym.trials.labels import natural_key
-from choicegym.trials.reading.settings import as_list
 from choicegym.trials.schema import TrialTableError
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab")
