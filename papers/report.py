@@ -13,7 +13,6 @@ from choicegym.studies.reports.figures import Drawing
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.tables import as_columns
 
-_LEFT_OUT = "Left out: "
 _MOST_ROWS = 40
 
 
@@ -21,7 +20,6 @@ class PaperReport(Report):
     """`summarise` puts what was gathered at the top.
 
     Attributes:
-        left_out: Each analysis that could not be run, and why.
         values: The figures that the paper also reports, by name.
         verdicts: A row for each fit made.
         fits: The fits of the paper's winning model, and others worth keeping.
@@ -30,7 +28,6 @@ class PaperReport(Report):
     def __init__(self, title: str, **options: Any) -> None:
         super().__init__(title, **options)
         self.findings: list[str] = []
-        self.left_out: dict[str, str] = {}
         self.values: dict[str, float] = {}
         self.verdicts: list[dict[str, Any]] = []
         self.fits: dict[str, Fit] = {}
@@ -45,16 +42,6 @@ class PaperReport(Report):
         """Add a paragraph that the summary repeats."""
         self.findings.append(text)
         self.paragraph(text)
-
-    def leave_out(self, what: str, why: str) -> None:
-        self.note(f"{_LEFT_OUT}{what}. {why.rstrip('.')}.")
-
-    def note(self, text: str) -> None:
-        # The sections that all reports share say what they leave out in this form too.
-        if text.startswith(_LEFT_OUT):
-            what, _, why = text.removeprefix(_LEFT_OUT).partition(". ")
-            self.left_out[what] = why
-        super().note(text)
 
     def name_dropped(self, what: str, result: pd.DataFrame) -> None:
         """Say whom a test left out, unless the report has said so already."""

@@ -43,7 +43,7 @@ class Paper:
             )
 
     @property
-    def source(self) -> published.Study:
+    def source(self) -> published.Publication:
         return STUDIES[self.name, self.experiment]
 
     @property

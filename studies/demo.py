@@ -29,7 +29,7 @@ COHORTS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Demonstration:
     task: str
     model: str
     cohort: Cohort
@@ -45,17 +45,17 @@ class Study:
         )
 
 
-def run_study(task: str, *, seed: int = 0, workers: int | None = None) -> Study:
+def run_study(task: str, *, seed: int = 0, workers: int | None = None) -> Demonstration:
     model, medians = COHORTS[task]
     population = {name: Normal(median=median) for name, median in medians.items()}
     cohort = simulate(task, model, PARTICIPANTS, population=population, seed=seed)
     fits = {
         name: fit(cohort.trials, name, seed=seed, workers=workers) for name in PAPER_MODELS[task]
     }
-    return Study(task, model, cohort, fits, ranking(fits))
+    return Demonstration(task, model, cohort, fits, ranking(fits))
 
 
-def demo_report(studies: Sequence[Study], seed: int) -> Report:
+def demo_report(studies: Sequence[Demonstration], seed: int) -> Report:
     report = Report(
         "choicegym demonstration",
         simulated=True,
@@ -78,7 +78,7 @@ def demo_report(studies: Sequence[Study], seed: int) -> Report:
     return report
 
 
-def _add_recovery(report: Report, study: Study) -> None:
+def _add_recovery(report: Report, study: Demonstration) -> None:
     truth, found = study.cohort.parameters, study.fits[study.model]
     sides = {"true_value": truth.stack(), "estimate": found.individuals.stack()}
     pairs = pd.DataFrame(sides).rename_axis(["participant", "parameter"]).reset_index()

@@ -10,7 +10,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Study:
+class Publication:
     citation: str
     doi: str
     task: Literal["risk", "reversal"]
@@ -25,7 +25,7 @@ class Study:
 class Mean:
     """A mean and standard deviation over participants, in the conditions `where`."""
 
-    study: Study
+    study: Publication
     name: str
     mean: float
     sd: float
@@ -36,7 +36,7 @@ class Mean:
 class Correlation:
     """Pearson's r over participants, in the conditions `where`."""
 
-    study: Study
+    study: Publication
     x: str
     y: str
     r: float
@@ -47,7 +47,7 @@ class Correlation:
 class PairedTest:
     """A paired t test of `measure` at `factor`'s `level` less its `reference`."""
 
-    study: Study
+    study: Publication
     measure: str
     factor: str
     level: str
@@ -60,7 +60,7 @@ class PairedTest:
 class LowerBound:
     """The participants' mean is above `bound` in every combination of the groupings `by`."""
 
-    study: Study
+    study: Publication
     measure: str
     bound: float
     by: tuple[str, ...]
@@ -70,17 +70,17 @@ class LowerBound:
 class Direction:
     """The sign of `measure` at `factor` high less low. 0: the paper found no effect."""
 
-    study: Study
+    study: Publication
     measure: str
     factor: str
     sign: Literal[-1, 0, 1]
     where: Mapping[str, str] = field(default_factory=dict)
 
 
-OBA = Study("Oba, Katahira & Ohira (2021)", "10.1038/s41598-021-00358-8", "risk", 51)
-MCCOY = Study("McCoy & Lawson (2025)", "10.1371/journal.pcbi.1013646", "reversal", None)
-MCCOY_1 = Study(f"{MCCOY.citation}, Experiment 1", MCCOY.doi, "reversal", 80)
-MCCOY_2 = Study(f"{MCCOY.citation}, Experiment 2", MCCOY.doi, "reversal", 152)
+OBA = Publication("Oba, Katahira & Ohira (2021)", "10.1038/s41598-021-00358-8", "risk", 51)
+MCCOY = Publication("McCoy & Lawson (2025)", "10.1371/journal.pcbi.1013646", "reversal", None)
+MCCOY_1 = Publication(f"{MCCOY.citation}, Experiment 1", MCCOY.doi, "reversal", 80)
+MCCOY_2 = Publication(f"{MCCOY.citation}, Experiment 2", MCCOY.doi, "reversal", 152)
 
 _GAIN, _LOSS = {"domain": "gain"}, {"domain": "loss"}
 

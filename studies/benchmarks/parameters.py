@@ -56,7 +56,9 @@ def choice_probability(result: Fit) -> float:
     return float(np.exp(totals["log_likelihood"] / totals["choices"]))
 
 
-def parameter_table(fits: Mapping[str, Fit], study: published.Study | None) -> pd.DataFrame | None:
+def parameter_table(
+    fits: Mapping[str, Fit], study: published.Publication | None
+) -> pd.DataFrame | None:
     """Each population's medians, and the percentile of each in the humans' population."""
     tables = {name: _population(one) for name, one in fits.items() if len(one.population)}
     if not tables:

@@ -16,7 +16,7 @@ from choicegym.trials.index import TrialIndex
 _EFFECTS = {1: "raises", -1: "lowers"}
 
 
-def study_of(task: Task) -> published.Study | None:
+def study_of(task: Task) -> published.Publication | None:
     """The study whose participants met this design. Another design has no published humans."""
     same: tuple[str, ...]
     paper: Task
@@ -34,7 +34,7 @@ def study_of(task: Task) -> published.Study | None:
     return study if design(task) == design(paper) else None
 
 
-def published_norms(study: published.Study, rng: np.random.Generator) -> dict[Key, Norm]:
+def published_norms(study: published.Publication, rng: np.random.Generator) -> dict[Key, Norm]:
     assert study.n is not None
     if study.task == "reversal":
         figures = {("accuracy", ALL_LEVELS): (published.ACCURACY.mean, published.ACCURACY.sd)}
@@ -48,7 +48,7 @@ def published_norms(study: published.Study, rng: np.random.Generator) -> dict[Ke
     return {key: Norm.from_summary(*figure, study.n, rng) for key, figure in figures.items()}
 
 
-def findings(study: published.Study, played: Mapping[str, TrialIndex]) -> pd.DataFrame:
+def findings(study: published.Publication, played: Mapping[str, TrialIndex]) -> pd.DataFrame:
     """Whether each agent shows what the paper found, judged by the interval of its mean."""
     check = _directions if study.task == "reversal" else _risk_findings
     rows = [{"agent": name} | row for name, index in played.items() for row in check(index)]

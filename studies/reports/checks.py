@@ -45,10 +45,11 @@ def add_predictive_checks(
         try:
             check = predictive_check(fit, by, **options)
         except TrialTableError as error:
-            report.note(
-                f"Left out: the free-running check, which is the stricter one. {error} On the "
+            report.leave_out(
+                "the free-running check, which is the stricter one",
+                f"{error} On the "
                 "command line, use --payoffs observed, --payoffs OPTION=AMOUNT, or --task (for "
-                "risk, with a --role for each option)."
+                "risk, with a --role for each option).",
             )
             options["free_running"] = False
             check = predictive_check(fit, by, **options)

@@ -86,19 +86,20 @@ def add_behaviour(
         )
         report.attach(f"{prefix}measures_by_participant", scores)
         if "win_stay" not in scores:
-            report.note(
-                "Left out: win-stay and lose-shift, since the outcomes never reach zero. Say which "
-                "are wins with win_above= (--win-above)."
+            report.leave_out(
+                "win-stay and lose-shift, since the outcomes never reach zero",
+                "Say which are wins with win_above= (--win-above).",
             )
         if "risky_choice" not in scores and index.frame.attrs.get("task") == "risk":
-            report.note(
-                "Left out: risky choices, which need a risky option offered against a sure 10. Say "
-                "which options those are with roles= (--role OPTION=risky --role OPTION=sure10)."
+            report.leave_out(
+                "risky choices, which need a risky option offered against a sure 10",
+                "Say which options those are with roles= (--role OPTION=risky --role "
+                "OPTION=sure10).",
             )
         if "accuracy" not in scores:
-            report.note(
-                "Left out: accuracy and the learning curve. They need a 'best' column that names "
-                "the better option."
+            report.leave_out(
+                "accuracy and the learning curve",
+                "They need a 'best' column that names the better option.",
             )
             return
         curve, caption = _accuracy_curve(index, by, options)

@@ -83,6 +83,7 @@ class Report:
         unlabelled = simulated and "simulated" not in title.casefold()
         self.title = f"{title} (simulated data)" if unlabelled else title
         self.simulated, self.seed, self.subtitle = simulated, seed, subtitle
+        self.left_out: dict[str, str] = {}
         self._sections = [_Section("")]
         self._tables: dict[str, _Table] = {}
         self._figures: dict[str, _Figure] = {}
@@ -98,8 +99,13 @@ class Report:
         self._add(_List(tuple(entries)))
 
     def note(self, text: str) -> None:
-        """Add a boxed remark, such as what was left out and why."""
+        """Add a boxed remark."""
         self._add(_Text("note", text))
+
+    def leave_out(self, what: str, why: str) -> None:
+        """Say what could not be done, and keep the reason in `left_out`."""
+        self.left_out[what] = f"{why.rstrip('.')}."
+        self.note(f"Left out: {what}. {self.left_out[what]}")
 
     def warning(self, text: str) -> None:
         """Add a reason to doubt a result. The top of the page points to it."""

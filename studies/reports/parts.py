@@ -52,4 +52,4 @@ def or_say_why(report: Report, what: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        report.note(f"Left out: {what}. {error}")
+        report.leave_out(what, str(error))
