@@ -7,7 +7,7 @@ from choicegym.papers.study import SCREENED, Study
 from choicegym.papers.traits import CATEGORIES
 from choicegym.papers.wording import series, some, words
 from choicegym.studies.simulation.populations import calibrated
-from choicegym.trials.labels import listing
+from choicegym.support.lists import listing
 
 RULE_WORDS = {
     "mean-rt": "a mean reaction time over 4 s",

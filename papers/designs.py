@@ -8,8 +8,8 @@ import pandas as pd
 from choicegym.analysis.roles import ROLES, Roles, assign_roles
 from choicegym.analysis.valence import domain_signs
 from choicegym.envs.tasks.reversal import CONDITIONS
+from choicegym.support.lists import listing
 from choicegym.trials.index import index_trials
-from choicegym.trials.labels import listing
 from choicegym.trials.schema import OPTION_COLUMNS
 
 DOMAINS = ("gain", "loss")

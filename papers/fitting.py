@@ -9,7 +9,7 @@ import pandas as pd
 from choicegym.fitting.fit import fit
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.papers.report import PaperReport
-from choicegym.trials.labels import listing
+from choicegym.support.lists import listing
 
 RATES = ["learning_rate_pos", "learning_rate_neg"]
 

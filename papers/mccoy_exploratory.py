@@ -10,7 +10,7 @@ from choicegym.papers.study import Study
 from choicegym.papers.traits import CATEGORIES
 from choicegym.papers.wording import heading, words
 from choicegym.studies.reports.parts import or_say_why
-from choicegym.trials.labels import listing
+from choicegym.support.lists import listing
 
 # A smaller category has too few people to estimate its interactions from.
 FEWEST_IN_A_CATEGORY = 5

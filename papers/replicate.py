@@ -19,8 +19,7 @@ from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Paper, load_study
 from choicegym.studies.reports.page import PAGE
 from choicegym.support.files import PathLike, refuse_existing
-from choicegym.support.lists import as_list
-from choicegym.trials.labels import listing
+from choicegym.support.lists import as_list, listing
 
 METHODS = {"oba2021": ("em", "laplace-em"), "mccoy2025": ("mcmc", "em")}
 """Each paper's estimators, the default first."""

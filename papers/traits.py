@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from choicegym.papers.wording import words
+from choicegym.support.lists import listing
 from choicegym.trials.headers import find_column, name_key
-from choicegym.trials.labels import listing, option_label, relabel
+from choicegym.trials.labels import option_label, relabel
 
 ALIASES = {
     "anxiety": ("trait_anxiety", "anxiety_trait", "stai_trait", "stai_t", "stai_y2", "stai"),

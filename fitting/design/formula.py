@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Floats, Ints
+from choicegym.support.lists import listing
 from choicegym.trials.factors import factor_coding, has_number_type
 from choicegym.trials.factors import level_text as level_text
 from choicegym.trials.factors import levels_of as levels_of
-from choicegym.trials.labels import listing
 from choicegym.trials.terms import Term, read_terms
 from choicegym.trials.terms import column_of as column_of
 
