@@ -1,5 +1,6 @@
 """A measure over the course of a block, averaged over participants."""
 
+import numpy as np
 import pandas as pd
 
 from choicegym.analysis.grouping import By, names_in
@@ -22,7 +23,8 @@ def learning_curve(
     """One row for each level of `by` and step `along`: `mean`, `sem` and `participants`.
 
     `along` is `trial` (the place in the block), `trial_bin`, `presentation` (of a trial type), or
-    any column. Steps on which no trial counts are left out. The rest is as for `measures`.
+    any column. Steps on which no trial counts are left out. Where trials offer more than two
+    options, `chance` is what guessing would score. The rest is as for `measures`.
     """
     grouping = [*names_in(by), _step(along)]
     scorer = Scorer(
@@ -48,7 +50,8 @@ def choice_curve(
     design, curve = scorer.design, _summary(scorer)
     curve["measure"] = f"Choices of {design.index.options[design.option]}"
     if design.has_best.any():
-        is_best = scorer.means(design.offers(design.option), design.best == design.option)
+        counted = design.offers(design.option) & design.index.scored
+        is_best = scorer.means(counted, design.best == design.option)
         curve["best"] = scorer.average(is_best[:, None])[:, 0]
     return _counted(curve, along)
 
@@ -64,16 +67,22 @@ def reversal_curve(
 ) -> pd.DataFrame:
     """A `learning_curve` along `since_reversal`, which is 0 on the first trial after one.
 
-    It spans `before` trials before a reversal and `after` trials from it on. A trial within reach
-    of two reversals counts once, with the nearer.
+    It spans `before` trials before a reversal and `after` trials from it on. Each step averages
+    every run that lasts so long, so a trial within reach of two reversals counts for both.
     """
     if before < 0 or after < 1:
         raise ValueError(f"`before` must be 0 or more and `after` 1 or more: {before}, {after}.")
-    grouping = [*names_in(by), "since_reversal"]
-    scorer = Scorer(indexed(trials), grouping, only=measure, win_above=win_above, before=before)
-    curve = _summary(scorer)
-    curve = curve[curve["since_reversal"] < after].astype({"since_reversal": int})
-    return _counted(curve, "since_reversal")
+    index, keys, sides = indexed(trials), names_in(by), []
+    for step in ("until_reversal", "since_reversal"):
+        side = _summary(Scorer(index, [*keys, step], only=measure, win_above=win_above))
+        sides.append(side.rename(columns={step: "since_reversal"}))
+    curve = pd.concat(sides, ignore_index=True)
+    curve = curve[curve["since_reversal"].between(-before, after - 1)]
+    if keys:
+        # Each level's two sides go together, and the levels keep their order.
+        level = curve.groupby(keys, sort=False, dropna=False, observed=True).ngroup()
+        curve = curve.iloc[level.argsort(kind="stable")]
+    return _counted(curve.astype({"since_reversal": int}), "since_reversal")
 
 
 def _step(along: str) -> str:
@@ -83,12 +92,15 @@ def _step(along: str) -> str:
 
 def _summary(scorer: Scorer) -> pd.DataFrame:
     scores = scorer.score()
-    return scorer.levels.to_frame(index=False).assign(
+    curve = scorer.levels.to_frame(index=False).assign(
         measure=scorer.names[0],
         mean=scorer.average(scores)[:, 0],
         sem=scorer.standard_error(scores)[:, 0],
         participants=scorer.participants(scores)[:, 0].astype(int),
     )
+    if scorer.design.beyond_pairs and not np.isnan(chance := scorer.chance()).all():
+        curve["chance"] = scorer.average(chance)[:, 0]
+    return curve
 
 
 def _counted(curve: pd.DataFrame, along: str) -> pd.DataFrame:

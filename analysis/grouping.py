@@ -7,15 +7,21 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from choicegym.analysis.indicators import Design
 from choicegym.analysis.roles import ROLES
+from choicegym.analysis.trial_design import TrialDesign
 from choicegym.support.arrays import Floats, Ints
 from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, listing, natural_key
+from choicegym.trials.schema import CONDITION_COLUMNS
 
 By: TypeAlias = str | Sequence[str] | None
 
-DERIVED = ("half", "trial_type", "block_trial", "trial_bin", "presentation", "since_reversal")
+DERIVED = (
+    *("half", "trial_type", "block_trial", "trial_bin", "presentation"),
+    *("since_reversal", "until_reversal"),
+)
+# A condition that changes on more than this share of trials is interleaved, and not a phase.
+_INTERLEAVED = 0.2
 
 # Labels whose own order is not the alphabet's.
 _CUSTOMARY = ("low", "medium", "high", "LVLN", "LVHN", "HVLN", "HVHN", "test", "retest")
@@ -37,17 +43,16 @@ def names_in(by: By) -> list[str]:
 class Factors:
     """A design's columns as factors. A column of the table wins over a derived one."""
 
-    def __init__(self, design: Design, *, bin_size: int = 10, before: int = 0) -> None:
+    def __init__(self, design: TrialDesign, *, bin_size: int = 10) -> None:
         if bin_size < 1 or bin_size != int(bin_size):
             raise ValueError(f"bin_size must be a whole number of trials, not {bin_size}.")
         self._design, self._index = design, design.index
-        self._bin_size, self._before = bin_size, before
+        self._bin_size = bin_size
 
     def __getitem__(self, name: str) -> Factor:
         index = self._index
         if name == "participant":
-            codes = self._design.per_trial(index.block_participant)
-            return Factor(codes, pd.Index(index.participants))
+            return Factor(index.participant, pd.Index(index.participants))
         if (column := find_column(index.frame.columns, name)) is not None:
             codes, levels = pd.factorize(index.frame[column])
             return _sorted(codes[index.rows], pd.Index(levels))
@@ -81,47 +86,74 @@ class Factors:
         return Factor(second.astype(np.int8), pd.Index(["first", "second"]))
 
     @cached_property
-    def _pairs(self) -> tuple[Ints, Ints]:
-        """Each trial's pair of options, whatever their sides, and the options of each pair."""
-        left, right, n = self._index.left, self._index.right, len(self._index.options) + 1
-        lower, upper = np.minimum(left, right).astype(np.int64), np.maximum(left, right)
-        codes, keys = pd.factorize((lower + 1) * n + upper + 1)
-        return codes, np.column_stack(np.divmod(keys, n)) - 1
+    def _sets(self) -> tuple[Ints, Ints]:
+        """Each trial's set of options, whatever their positions, and the options of each set."""
+        offered, n = self._index.offered, len(self._index.options) + 1
+        if offered.shape[1] == 2:  # Sorting a million pairs takes many times as long.
+            first, *others = offered.min(axis=1), offered.max(axis=1)
+        else:
+            first, *others = np.sort(offered, axis=1).T
+        codes = first.astype(np.int64) + 1
+        for options in others:
+            codes, keys = pd.factorize(codes * n + options + 1)
+        examples = np.empty(len(keys), np.intp)
+        examples[codes] = np.arange(len(codes))
+        return codes, np.sort(offered[examples], axis=1)
 
     def _trial_type(self) -> Factor:
-        codes, pairs = self._pairs
+        codes, sets = self._sets
         roles = self._design.roles
-        labels = [_type_label([roles[code] for code in pair if code != EMPTY]) for pair in pairs]
+        labels = [_type_label([roles[code] for code in one if code != EMPTY]) for one in sets]
         merged, levels = pd.factorize(pd.Series(labels, dtype="str"))
         return _sorted(merged[codes], pd.Index(levels))
 
-    def _series(self, codes: Ints) -> pd.Series:
+    def _series(self, codes: Ints) -> Ints:
         """A label shared by the trials of one block that share a code."""
-        block = self._design.per_trial(np.arange(len(self._index.block_participant)))
-        return pd.Series(block * (int(codes.max()) + 2) + codes)
+        lengths = np.diff(self._index.block_starts)
+        return np.repeat(np.arange(len(lengths)), lengths) * (int(codes.max()) + 2) + codes
 
     def _presentation(self) -> Factor:
-        series = self._series(self["trial_type"].codes)
+        series = pd.Series(self._series(self["trial_type"].codes))
         return _numeric(series.groupby(series, sort=False).cumcount().to_numpy(float) + 1)
 
     def _since_reversal(self) -> Factor:
-        """0 on the first trial with a new better option, and negative just `before` the next."""
-        design, series = self._design, self._series(self._pairs[0])
-        rows = np.flatnonzero(design.has_best)
-        rows = rows[np.argsort(series.to_numpy()[rows], kind="stable")]
-        best, trial, label = design.best[rows], design.trial[rows], series.to_numpy()[rows]
-        reversals = np.flatnonzero((best[1:] != best[:-1]) & (label[1:] == label[:-1])) + 1
+        """0 on the first trial with a new better option."""
+        return self._from_reversal(-1)
+
+    def _until_reversal(self) -> Factor:
+        """-1 on the last trial before the better option changes."""
+        return self._from_reversal(0)
+
+    def _from_reversal(self, which: int) -> Factor:
+        """Each trial's number less that of the next reversal (0) or the latest (-1)."""
+        rows, label, reversals = self._reversals(self._sets[0])
+        if len(reversals) > _INTERLEAVED / 2 * len(rows) and (contexts := self._interleaved()):
+            # A cue may decide which option is better, and then its change is no reversal.
+            sets = Factor(self._sets[0], pd.RangeIndex(len(self._sets[1])))
+            codes = cross({"offer": sets, **contexts}, len(sets.codes)).codes
+            rows, label, reversals = self._reversals(codes)
         if not len(reversals):
-            raise ValueError("There is no reversal: 'best' never changes for a pair in a block.")
-        upcoming = np.repeat(
-            np.arange(len(reversals) + 1), np.diff(reversals, prepend=0, append=len(rows))
-        )
+            raise ValueError(
+                "There is no reversal: 'best' never changes for a set of options in a block."
+            )
+        trial, passed = self._design.trial[rows], np.diff(reversals, prepend=0, append=len(rows))
+        nearest = np.repeat(np.arange(len(reversals) + 1) + which, passed)
         when, where = np.append(trial[reversals], np.nan), np.append(label[reversals], -2)
-        since = np.where(where[upcoming - 1] == label, trial - when[upcoming - 1], np.nan)
-        until = np.where(where[upcoming] == label, trial - when[upcoming], np.nan)
-        offset = np.full(len(design.trial), np.nan)
-        offset[rows] = np.where((until >= -self._before) & ~(since < -until), until, since)
+        offset = np.full(len(self._design.trial), np.nan)
+        offset[rows] = np.where(where[nearest] == label, trial - when[nearest], np.nan)
         return _numeric(offset)
+
+    def _reversals(self, codes: Ints) -> tuple[Ints, Ints, Ints]:
+        """The trials with a better option, series by series; their series; and where it changes."""
+        series, rows = self._series(codes), np.flatnonzero(self._design.has_best)
+        rows = rows[np.argsort(series[rows], kind="stable")]
+        best, label = self._design.best[rows], series[rows]
+        return rows, label, np.flatnonzero((best[1:] != best[:-1]) & (label[1:] == label[:-1])) + 1
+
+    def _interleaved(self) -> dict[str, Factor]:
+        factors = {name: self[name] for name in CONDITION_COLUMNS if name in self._index.frame}
+        changes = {name: (np.diff(factor.codes) != 0).mean() for name, factor in factors.items()}
+        return {name: factors[name] for name in factors if changes[name] > _INTERLEAVED}
 
 
 def _type_label(roles: list[str]) -> str | None:

@@ -8,6 +8,7 @@ _PHRASES = {
     "rt": "Reaction time (s)",
     "reward": "Mean reward",
     "since_reversal": "Trials since reversal",
+    "until_reversal": "Trials until reversal",
     "learning_rate_pos": "Learning rate (positive)",
     "learning_rate_neg": "Learning rate (negative)",
     "partial_eta_squared": "Partial η²",

@@ -31,13 +31,13 @@ def measures(
     Args:
         trials: The trial table.
         by: Further index levels: any of its columns, or `half`, `trial_type`, `block_trial`,
-            `trial_bin`, `presentation` or `since_reversal`.
+            `trial_bin`, `presentation`, `since_reversal` or `until_reversal`.
         only: The measures wanted. By default, those that apply among `accuracy`, `win_stay`,
             `lose_shift`, `risky_choice`, `reflection_effect`, `reward`, `regret`, `rt` and
             `missed`. There is also `choice_rate`.
         roles: Option labels mapped to `zero_a`, `zero_b`, `sure10`, `sure20` and `risky`.
         win_above: Outcomes above this are wins, and those below it losses. By default the sign
-            decides, and 0 is a loss in a block of gains and a win in a block of losses.
+            decides, and 0 is a loss among gains and a win among losses.
         option: The option whose `choice_rate` is wanted. By default, the first.
         bin_size: The number of trials in a `trial_bin`.
     """

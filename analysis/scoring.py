@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from choicegym.analysis.grouping import By, Factor, Factors, cross, names_in
-from choicegym.analysis.indicators import MEASURES, Design, Play
+from choicegym.analysis.indicators import MEASURES, Play
 from choicegym.analysis.roles import Roles
+from choicegym.analysis.trial_design import TrialDesign
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import listing
@@ -37,10 +38,9 @@ class Scorer:
         win_above: float | None = None,
         option: object = None,
         bin_size: int = 10,
-        before: int = 0,
     ) -> None:
-        self.design = Design(index, roles=roles, win_above=win_above, option=option)
-        factors = Factors(self.design, bin_size=bin_size, before=before)
+        self.design = TrialDesign(index, roles=roles, win_above=win_above, option=option)
+        factors = Factors(self.design, bin_size=bin_size)
         self._by = names_in(by)
         self._factors = {name: factors[name] for name in names_in(["participant", *self._by])}
         self._cell, self.cells = cross(self._factors, len(index.rows))
@@ -67,6 +67,15 @@ class Scorer:
                 scores[:, column] = self.means(loss, risky) - self.means(gain, risky)
             else:
                 scores[:, column] = self.means(*MEASURES[name].score(play))
+        return scores
+
+    def chance(self) -> Floats:
+        """What guessing would score on the trials that count, as `score`; NaN if unknown."""
+        play, scores = self.play(), np.full((len(self.cells), len(self.names)), np.nan)
+        for column, name in enumerate(self.names):
+            if name in MEASURES and (guessing := MEASURES[name].chance):
+                counted = MEASURES[name].score(play)[0]
+                scores[:, column] = self.means(counted, guessing(self.design.chance))
         return scores
 
     def play(
@@ -150,7 +159,7 @@ class Scorer:
             return need
         n, domain = len(self.cells), self.design.domain
         gain, loss = (np.bincount(self._cell, domain == sign, n) for sign in (1, -1))
-        return "" if (gain * loss).any() else "gain and loss blocks together in a cell of `by`"
+        return "" if (gain * loss).any() else "gains and losses together in a cell of `by`"
 
 
 def _ratio(total: Floats | Ints, count: Floats | Ints) -> Floats:

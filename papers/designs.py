@@ -27,7 +27,7 @@ def as_risk_study(trials: pd.DataFrame, roles: Roles) -> pd.DataFrame:
             f"roles={{{index.options[0]!r}: 'risky', ...}} or --role {index.options[0]}=risky."
         )
     signs = np.empty(len(trials), int)
-    signs[index.rows] = np.repeat(domain_signs(index), np.diff(index.block_starts))
+    signs[index.rows] = domain_signs(index)
     if (signs == 0).any():
         raise ValueError(
             "Each block must be of gains or of losses, and that is unclear for participant "

@@ -11,13 +11,17 @@ from matplotlib.ticker import MaxNLocator
 from choicegym.analysis.labels import readable
 from choicegym.analysis.plots.layout import Grid
 from choicegym.analysis.plots.style import GREY, INK, SHADE, colour, look, styled
-from choicegym.analysis.plots.tables import Names, flat, listed, numbers, split
+from choicegym.analysis.plots.tables import Names, flat, listed, numbers, split, with_counts
 from choicegym.support.arrays import Floats
 
 # More points than this in a panel are embedded as an image, which keeps vector files small.
 MAX_VECTOR_POINTS = 1500
 
-_CURVE_VALUES = ("measure", "mean", "sem", "participants", "best", "predicted", "low", "high")
+_CURVE_VALUES = (
+    *("measure", "mean", "sem", "participants", "best", "chance"),
+    *("predicted", "low", "high"),
+)
+_CHANCE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": ":"}
 
 
 @styled
@@ -27,7 +31,8 @@ def conditions(
     """One panel a measure: each participant's point, with the mean and its standard error.
 
     `table` is as `measures` returns it. `x` names the conditions, by default the index levels
-    other than `participant` and `group`. Each level of `group` gets a colour.
+    other than `participant` and `group`. Each level of `group` gets a colour. A mean over
+    only some of the participants is labelled with their number.
     """
     groups = listed(group)
     levels = [str(name) for name in table.index.names if name not in (None, "participant", *groups)]
@@ -42,6 +47,7 @@ def conditions(
         people = table.groupby(["participant", *keys], sort=False, observed=True)
         table = people[shown].mean().reset_index()
     series = list(split(table, groups))
+    everyone = table["participant"].nunique() if "participant" in table else len(table)
     slot = 0.8 / max(1, len(series))
     grid = Grid([readable(name) for name in shown])
     for axes, name in zip(grid.axes, shown, strict=True):
@@ -55,8 +61,12 @@ def conditions(
                 if label in cell
             }
             _strips(axes, samples, min(0.45, 0.7 * slot), number, len(table))
-        grid.label_columns(axes, list(cells) or [""])
-        if not factors:
+        labels = [
+            with_counts(label, [len(part) for part in cell.values()], everyone)
+            for label, cell in cells.items()
+        ]
+        grid.label_columns(axes, labels or [""])
+        if not any(labels):
             axes.set_xticks([])
     return grid.finish(_legend(series, linestyle=""))
 
@@ -103,7 +113,8 @@ def curves(
 
     `x` is by default the last column before the values, and the other grouping columns make the
     panels, unless `group` gives them colours. Columns `predicted`, `low` and `high` add a model's
-    prediction. A column `best` shades the trials on which the option was the better one.
+    prediction. A column `best` shades the trials on which the option was the better one,
+    and `chance` adds a line. Each panel says how many `participants` its means are over.
     """
     groups = listed(group)
     table = flat(table, ["mean", *listed(x), *listed(panel), *groups])
@@ -117,13 +128,20 @@ def curves(
     parts, series = split(table, panels), list(split(table, groups))
     # Where colour is not needed for groups, it sets the prediction apart from the data.
     observed = INK if "predicted" in table and not groups else None
-    grid = Grid(list(parts), columns=3 if table[x].nunique() <= 40 else 2, height=1.7)
+    titles = [
+        with_counts(title, part["participants"]) if "participants" in part else title
+        for title, part in parts.items()
+    ]
+    grid = Grid(titles, columns=3 if table[x].nunique() <= 40 else 2, height=1.7)
     for axes, part in zip(grid.axes, parts.values(), strict=True):
         for label, curve in split(part, groups).items():
             _curve(axes, curve.sort_values(x), x, colour(series.index(label)), observed)
         if "best" in part:
             best = part.groupby(x)["best"].mean()
             axes.fill_between(best.index, best, step="mid", color=SHADE, linewidth=0, zorder=0)
+        if "chance" in part:
+            chance = part.groupby(x)["chance"].mean()
+            axes.plot(chance.index, chance, zorder=1, **_CHANCE)
         if x == "since_reversal":
             axes.axvline(-0.5, color=GREY, linewidth=0.8, linestyle=":")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
@@ -136,6 +154,8 @@ def curves(
     if "predicted" in table:
         legend["Observed"] = {"color": INK}
         legend["Model"] = {"color": INK if groups else colour(0), "linestyle": "--"}
+    if "chance" in table:
+        legend["Chance"] = _CHANCE
     if "best" in table:
         legend["Option is better"] = {"color": SHADE, "linewidth": 8, "solid_capstyle": "butt"}
     return grid.finish(legend)

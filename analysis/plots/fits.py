@@ -12,7 +12,7 @@ from choicegym.analysis.labels import readable
 from choicegym.analysis.plots.behaviour import conditions
 from choicegym.analysis.plots.layout import Grid
 from choicegym.analysis.plots.style import GREY, INK, colour, look, styled
-from choicegym.analysis.plots.tables import Names, finite, flat, numbers, split
+from choicegym.analysis.plots.tables import Names, finite, flat, numbers, split, with_counts
 from choicegym.support.arrays import Floats
 
 _OBSERVED: dict[str, Any] = {"color": INK, "marker": "|", "markersize": 15, "markeredgewidth": 2}
@@ -90,7 +90,11 @@ def predictive_checks(table: pd.DataFrame) -> Figure:
             predicted, low, high = (numbers(checks, name) for name in ("predicted", "low", "high"))
             _forest(axes, rows, predicted, low, high, series)
             axes.plot(numbers(checks, "observed"), rows, linestyle="", **_OBSERVED)
-        grid.label_rows(axes, list(levels), row_height=0.2 + 0.12 * len(kinds))
+        labels = list(levels)
+        if "participants" in table:
+            counts, everyone = part.groupby("level")["participants"], table["participants"].max()
+            labels = [with_counts(level, counts.get_group(level), everyone) for level in levels]
+        grid.label_rows(axes, labels, row_height=0.2 + 0.12 * len(kinds))
     legend = {kind.capitalize(): look(series) for series, kind in enumerate(kinds)}
     return grid.finish({"Observed": _OBSERVED | {"linestyle": "", "markersize": 10}} | legend)
 

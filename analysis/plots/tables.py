@@ -1,6 +1,6 @@
 """Reading the tidy tables that plots take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -53,6 +53,16 @@ def row_labels(keys: pd.DataFrame, if_none: str = "") -> list[str]:
     names = [str(name) for name in keys.columns]
     rows = keys.astype(object).fillna("empty").itertuples(index=False, name=None)
     return [_label(names, row) for row in rows] if names else [if_none] * len(keys)
+
+
+def with_counts(label: str, counts: Iterable[int], everyone: int | None = None) -> str:
+    """`label`, with how many participants its means are over, unless each is over `everyone`."""
+    found = sorted(counts)
+    if not found or found[0] == everyone:
+        return label
+    # The spaces do not break, so that a wrapped label keeps this on one line.
+    text = f"n\u00a0=\u00a0{found[0]:,}" + f"–{found[-1]:,}" * (found[-1] > found[0])
+    return f"{label} ({text})" if label else text
 
 
 def _label(names: Sequence[str], key: Sequence[object]) -> str:

@@ -198,7 +198,7 @@ def test_rates_equal_a_plain_count(seed):
 def test_scoring_new_choices_equals_measuring_their_table(seed):
     index = index_trials(random_trials(seed))
     rng = np.random.default_rng(seed)
-    choice = np.where(rng.random(len(index.rows)) < 0.5, index.left, index.right)
+    choice = np.where(rng.random(len(index.rows)) < 0.5, *index.offered.T)
     outcome = rng.choice([-1.0, 1.0], len(choice))
     labels = np.array([*index.options, None])[choice]
     replayed = index.frame.iloc[index.rows].assign(choice=labels, outcome=outcome)
@@ -252,3 +252,126 @@ def test_radulescu_figures(shared):
 def test_vrizzi_figures(shared):
     result = measures(public(shared, "vrizzi2025"), ["wave", "domain"]).xs("test", level="wave")
     assert_allclose(result["accuracy"].groupby("domain").mean(), [0.674, 0.654], atol=5e-4)
+
+
+def test_the_reversal_curve_keeps_short_runs():
+    # The agent needs three trials to follow, so in the run of three it never does.
+    best = "aaaa" + "bbb" + "aaaaaa"
+    trials = table("aaaa" + "aaa" + "bbbaaa", 1, best=list(best))
+    curve = reversal_curve(trials, before=2, after=4).set_index("since_reversal")["mean"]
+    assert curve.to_dict() == {-2: 0.5, -1: 0.5, 0: 0, 1: 0, 2: 0, 3: 1}
+
+
+def test_the_reversal_curve_equals_a_plain_count(shared):
+    trials = public(shared, "zorowitz2023")
+    who = trials["participant"]
+    run = (trials["best"] != trials["best"].groupby(who).shift()).groupby(who).cumsum()
+    runs, correct = trials.groupby([who, run]), (trials["choice"] == trials["best"]).astype(float)
+    since = runs.cumcount().where(run > 1)
+    until = (-1 - runs.cumcount(ascending=False)).where(run < run.groupby(who).transform("max"))
+    correct = correct.where(trials["choice"].notna())
+    sides = [correct.groupby([lag, who]).mean().groupby(level=0).mean() for lag in (until, since)]
+    curve = reversal_curve(trials, before=8, after=15)
+    assert_allclose(curve["mean"], pd.concat(sides).loc[-8:14])
+    assert_allclose(curve["chance"], 1 / 3)
+
+
+def test_a_cue_that_says_which_option_is_better_is_no_reversal():
+    cues, best = list("xy" * 4), list("abab" + "baba")
+    curve = reversal_curve(table("abababba", 1, best=best, condition=cues), before=2, after=4)
+    assert dict(curve[["since_reversal", "mean"]].to_numpy()) == {-2: 1, 0: 0, 2: 1}
+
+
+def many_options(seed, positions):
+    """Any number on offer in any positions, interleaved domains, and trials that are not scored."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for participant, trial in np.ndindex(2, 40):
+        offer = rng.permutation([*range(1, positions + 2), *[None] * 2])[:positions]
+        there = [option for option in offer if option] or [None]
+        sign = rng.choice([-1, 1])
+        paid = [sign * rng.integers(3) if option else NAN for option in offer]
+        choice, best = rng.choice(there, 2)
+        row = {"participant": participant, "trial": trial, "best": best}
+        row |= {"choice": choice if rng.random() < 0.9 else None, "scored": rng.random() < 0.8}
+        row |= {f"option_{place + 1}": option for place, option in enumerate(offer)}
+        row |= {f"option_{place + 1}_outcome": amount for place, amount in enumerate(paid)}
+        row |= {"domain": "gain" if sign > 0 else "loss"}
+        rows.append(row | {"pays": {o: x for o, x in zip(offer, paid, strict=True) if o}})
+    return rows
+
+
+@given(st.integers(0, 10_000), st.sampled_from([2, 3, 5, 20]))
+def test_any_number_of_options_equals_a_plain_count(seed, positions):
+    rows, expected = many_options(seed, positions), []
+    for row, last in zip(rows, [None, *rows], strict=False):
+        pays, choice, found = row["pays"], row["choice"], {}
+        if row["scored"]:
+            found["missed"] = float(choice is None)
+        if row["scored"] and choice:
+            found["reward"] = pays[choice]
+        if row["scored"] and choice and len(pays) > 1:
+            found |= {"accuracy": float(choice == row["best"]), "chance": 1 / len(pays)}
+            found["regret"] = pays[row["best"]] - pays[choice]
+            if row["trial"] and last["choice"] in pays:
+                paid = last["pays"][last["choice"]]
+                won = paid > 0 or (paid == 0 and last["domain"] == "loss")
+                found["win_stay" if won else "lose_shift"] = float(
+                    (choice == last["choice"]) == won
+                )
+        expected.append(found)
+    trials = pd.DataFrame(rows).drop(columns="pays")
+    means = pd.DataFrame(expected).groupby([trials["participant"], trials["domain"]]).mean()
+    scorer = Scorer(index_trials(trials.sample(frac=1, random_state=seed)), "domain")
+    assert_allclose(scorer.score(), means[list(scorer.names)], atol=1e-12)
+    assert set(scorer.names) == set(means) - {"chance"}
+    assert_allclose(scorer.chance()[:, 0], means["chance"])
+    types = trial_indicators(trials, "trial_type")["trial_type"]
+    for row, label in zip(rows, types, strict=True):
+        if len(row["pays"]) > 1:
+            assert label == " v ".join(map(str, sorted(row["pays"])))
+
+
+def test_risk_roles_rank_three_options():
+    offers = {
+        "option_1": ["risky"] * 3,
+        "option_2": "sure10",
+        "option_3": ["sure20", "zero_a", None],
+    }
+    trials = table("...", [0, 0, 2], **offers, choice=["risky", "zero_a", "risky"], domain="gain")
+    found = measures(trials, "trial", only=["accuracy", "regret", "risky_choice"])
+    assert_allclose(found, [[0, 1, NAN], [NAN, 1, NAN], [NAN, 0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("name", "by", "threshold"),
+    [
+        ("zorowitz2023", [], 0.5),
+        ("gagne2020", ["domain", "volatility"], 0),
+        ("fontanesi2019", ["block"], 45.5),
+    ],
+)
+def test_public_studies_equal_plain_pandas(shared, name, by, threshold):
+    trials = public(shared, name).astype({"participant": str})
+    blocks = [column for column in ("participant", "block") if column in trials]
+    last = trials.groupby(blocks)[["trial", "choice", "outcome"]].shift()
+    answered = trials["choice"].notna()
+    again = trials.filter(regex=r"^option_\d$").eq(last["choice"], axis=0).any(axis=1)
+    could_stay = answered & again & (trials["trial"] == last["trial"] + 1)
+    stayed = trials["choice"] == last["choice"]
+    columns = {
+        "win_stay": stayed.where(could_stay & (last["outcome"] > threshold)),
+        "lose_shift": (~stayed).where(could_stay & (last["outcome"] < threshold)),
+        "reward": trials["outcome"].where(answered),
+        "rt": trials["rt"].where(answered),
+        "missed": ~answered,
+    }
+    if "best" in trials:
+        columns["accuracy"] = (trials["choice"] == trials["best"]).where(answered)
+    if "forgone" in trials:
+        columns["regret"] = (trials["forgone"] - trials["outcome"]) * (1 - columns["accuracy"])
+    keys = [trials[column] for column in ("participant", *by)]
+    expected = pd.DataFrame(columns).astype(float).groupby(keys).mean()
+    found = measures(trials, by, win_above=threshold if name == "fontanesi2019" else None)
+    assert set(found) == set(expected)
+    assert_allclose(found.loc[expected.index, expected.columns], expected, atol=1e-12)

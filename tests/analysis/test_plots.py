@@ -73,7 +73,8 @@ def test_a_participant_counts_once_when_levels_are_pooled():
 
 def test_conditions_keep_their_order_if_the_first_participant_lacks_one():
     (axes,) = plots.conditions(scores()[1:], "accuracy").axes
-    assert [label.get_text() for label in axes.get_xticklabels()] == ["gain", "loss"]
+    labels = [label.get_text() for label in axes.get_xticklabels()]
+    assert labels == ["gain (n\xa0=\xa011)", "loss"]
 
 
 def test_the_regression_line_is_least_squares():
