@@ -12,6 +12,7 @@ import typer
 from choicegym.commands.benchmark import benchmark
 from choicegym.commands.demo import demo
 from choicegym.commands.fit import fit
+from choicegym.commands.messages import running_flags, say
 from choicegym.commands.power import power
 from choicegym.commands.read import read
 from choicegym.commands.recover import recover
@@ -19,7 +20,7 @@ from choicegym.commands.replicate import replicate
 from choicegym.commands.simulate import simulate
 
 app = typer.Typer(
-    help="Simulate, fit and benchmark learners on two human learning tasks.",
+    help="Simulate, fit and benchmark learners on human learning tasks.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -29,12 +30,16 @@ for command in (demo, simulate, read, fit, benchmark, recover, power, replicate)
 
 
 @app.callback()
-def _start() -> None:
+def _start(context: typer.Context) -> None:
     warnings.showwarning = _show_warning
+    group: Any = context.command
+    running_flags.clear()
+    for parameter in group.commands[context.invoked_subcommand].params:
+        running_flags.update(parameter.opts, parameter.secondary_opts)
 
 
 def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
-    typer.echo(f"Warning: {message}", err=True)
+    say(f"Warning: {message}")
 
 
 def _pass_on_interrupt(unraisable: Any) -> None:
@@ -52,5 +57,5 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        say(f"Error: {error}")
         sys.exit(1)

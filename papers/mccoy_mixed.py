@@ -22,7 +22,7 @@ def mixed_models(
     trials = with_scores(trial_indicators(study.index), people)
     within = " * ".join(varied_factors(study))
     coefficients, tests = [], []
-    with progress("Fitting mixed models", len(behaviour.measures)) as advance:
+    with progress("Fitting mixed models", len(behaviour.measures), "measures") as advance:
         for measure in behaviour.measures:
             fixed = f"{measure} ~ {' * '.join([within, *people.columns])}"
             simple, full = (

@@ -17,9 +17,10 @@ from choicegym.papers.data import add_data
 from choicegym.papers.fitting import Fitter
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Paper, load_study
-from choicegym.studies.reports.page import PAGE
-from choicegym.support.files import PathLike, refuse_existing
+from choicegym.studies.reports.page import FILES
+from choicegym.support.files import PathLike
 from choicegym.support.lists import as_list, listing
+from choicegym.support.outputs import Outputs
 
 METHODS = {"oba2021": ("em", "laplace-em"), "mccoy2025": ("mcmc", "em")}
 """Each paper's estimators, the default first."""
@@ -48,6 +49,10 @@ class Replication:
     @property
     def simulated(self) -> bool:
         return self.report.simulated
+
+    @property
+    def converged(self) -> bool:
+        return all(verdict["converged"] for verdict in self.report.verdicts)
 
     def __repr__(self) -> str:
         lines = [self.report.title, *(f"- {finding}" for finding in self.findings)]
@@ -95,7 +100,7 @@ def replicate(
         raise ValueError(f"{paper.name} is fitted by {' or '.join(methods)}, not {method!r}.")
     chosen = _models(paper, models)
     if out is not None:
-        _check_folder(Path(out), overwrite)
+        Outputs(Path(out), FILES, overwrite).check()
     study = load_study(
         paper,
         data,
@@ -106,8 +111,6 @@ def replicate(
         keep_all=keep_all,
         reading=reading | {"participants": participants},
     )
-    if out is not None:
-        Path(out).mkdir(parents=True, exist_ok=True)  # Fails now if the place is not writable.
     analyses = oba_report if paper.name == "oba2021" else mccoy_report
     report = PaperReport(
         analyses.TITLE,
@@ -134,11 +137,3 @@ def _models(paper: Paper, asked: str | Sequence[str] | None) -> tuple[str, ...]:
     if asked is None:
         return (module.WINNER,) if paper.experiment == 2 else module.MODELS
     return tuple(dict.fromkeys([*(get_model(name).name for name in as_list(asked)), module.WINNER]))
-
-
-def _check_folder(out: Path, overwrite: bool) -> None:
-    """Refuse now what would otherwise be refused after minutes of fitting."""
-    if out.is_file():
-        raise NotADirectoryError(f"{out} is a file, and the report needs a folder.")
-    earlier = [*out.glob("tables/*.csv"), *out.glob("figures/*.svg"), *out.glob("figures/*.pdf")]
-    refuse_existing([out / PAGE, *earlier], overwrite=overwrite)

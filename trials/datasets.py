@@ -121,7 +121,7 @@ def _fetch(name: str, folder: Path, url: str) -> list[Path]:
     url = url.rstrip("/") + "/"
     store = pooch.create(path=folder, base_url=url, registry=hashes)
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-    with progress(f"Fetching {name}", len(hashes)) as advance:
+    with progress(f"Fetching {name}", len(hashes), "files") as advance:
         for file in hashes:
             try:
                 store.fetch(file, downloader=downloader)

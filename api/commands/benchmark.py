@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from choicegym.commands import options
+from choicegym.commands.messages import NOT_CONVERGED
 from choicegym.commands.options import Design, Out, Overwrite, Seed, Texts, repeatable
 from choicegym.commands.reading import Reading, with_reading_options
-from choicegym.support.files import refuse_existing
+from choicegym.support.outputs import Outputs
 
 
 @with_reading_options
@@ -63,10 +64,10 @@ def benchmark(
 ) -> None:
     """Play agents on a task, and compare them with humans. Writes report.html."""
     from choicegym.studies.benchmarks.benchmark import benchmark as run
-    from choicegym.studies.reports.page import PAGE
+    from choicegym.studies.benchmarks.scores import HUMANS
+    from choicegym.studies.reports.page import FILES
 
-    options.check_folder(out)
-    refuse_existing([out / PAGE], overwrite=overwrite)
+    Outputs(out, FILES, overwrite).check(humans or ())
     name = task_name or reading.task
     if name is None and (design or not humans):
         raise ValueError("Name the task, as in: choicegym benchmark reversal --out results")
@@ -79,8 +80,9 @@ def benchmark(
     fitted: Any = None if model == "none" else model
     if fitted not in (None, "default"):
         fitted = options.load_model(model)
+    agents = _load_agents(agent or [])
     result = run(
-        _load_agents(agent or []),
+        agents,
         task,
         humans=reading.load(humans) if humans else None,
         references=references,
@@ -95,6 +97,10 @@ def benchmark(
     )
     typer.echo(result)
     typer.echo(f"Wrote {result.write(out, overwrite=overwrite)}")
+    # A reference agent that guesses has no parameters to find, and is not what was asked about.
+    asked = (fit for name, fit in result.fits.items() if name in (*agents, HUMANS))
+    if not all(fit.converged for fit in asked):
+        raise typer.Exit(NOT_CONVERGED)
 
 
 def _load_agents(texts: list[str]) -> dict[str, Any]:

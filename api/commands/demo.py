@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from choicegym.commands.options import Overwrite, Seed, Workers, check_folder
-from choicegym.support.files import refuse_existing
+from choicegym.commands.options import Overwrite, Seed, Workers
+from choicegym.support.outputs import Outputs
 
 FOLDER = "choicegym-demo"
 
@@ -22,18 +22,16 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate a cohort on each task, fit the rival models, and write a report."""
-    out = out or _new_folder()
-    check_folder(out)
-    patterns = ("report.html", "*/risk_*", "*/reversal_*")
-    refuse_existing([path for name in patterns for path in out.glob(name)], overwrite=overwrite)
-
     from choicegym.commands.fit_results import (
         convergence_said_later,
         echo_comparison,
         echo_failures,
     )
     from choicegym.studies.demo import COHORTS, demo_report, run_study
+    from choicegym.studies.reports.page import FILES
 
+    out = out or _new_folder()
+    Outputs(out, FILES, overwrite).check()
     studies = []
     for task in COHORTS:
         with convergence_said_later():

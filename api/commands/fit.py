@@ -18,6 +18,8 @@ from choicegym.commands.options import (
     load_models,
 )
 from choicegym.commands.reading import Reading, with_reading_options
+from choicegym.support.outputs import Outputs
+from choicegym.support.progress import numbered
 
 
 @with_reading_options
@@ -33,12 +35,11 @@ def fit(
     by: given.By = None,
     formula: given.Formula = None,
     random: given.Random = None,
-    correlated: Annotated[
-        bool, option("--correlated", "Correlate each parameter's levels and slopes.", STRUCTURE)
-    ] = False,
+    correlated: given.Correlated = None,
     all_correlated: Annotated[
         bool, option("--all-correlated", "Correlate all individual effects.", STRUCTURE)
     ] = False,
+    guessers: given.Guessers = None,
     fix: given.Fix = None,
     tie: given.Tie = None,
     link: given.Links = None,
@@ -80,13 +81,13 @@ def fit(
     Without --model, it fits the models of the declared --task's paper.
     """
     from choicegym.agents.models.catalogue import PAPER_MODELS
-    from choicegym.commands import fit_results
+    from choicegym.commands import fit_folder, fit_results
     from choicegym.commands.fit_plan import plan_fits
     from choicegym.fitting.fit import fit as fit_model
 
     inputs = [*files, *filter(None, [reading.settings.participants])]
-    folder = fit_results.Folder(out, overwrite=overwrite)
-    folder.check(inputs, report=not no_report)
+    outputs = Outputs(out, fit_folder.FILES, overwrite)
+    outputs.check(inputs)
     if not model and reading.task not in PAPER_MODELS:
         raise ValueError(
             "Name the models, as in --model rw --model fu, or give --task risk or --task reversal "
@@ -106,22 +107,22 @@ def fit(
         "replicates": replicates,
     }
 
+    if all_correlated and correlated is False:
+        raise ValueError("Give --all-correlated or --no-correlated, not both.")
+    common = {"correlated": "all" if all_correlated else correlated, "guessers": guessers}
+
     trials = reading.load(files)
-    plans = plan_fits(trials, models, name, settings, "all" if all_correlated else correlated)
+    plans = plan_fits(trials, models, name, settings, method, common)
     fit_results.check_requests(plans, terms, checks)
     sampling: dict[str, Any] = {"chains": chains, "draws": draws, "warmup": warmup}
     sampling["extend"] = False if no_extend else None
-    with fit_results.convergence_said_later():
-        fits = [
-            fit_model(
-                trials, method=method, seed=seed, workers=workers, **plan.arguments, **sampling
-            )
-            for plan in plans
-        ]
+    settled = {"method": method, "seed": seed, "workers": workers} | sampling
+    fits = []
+    for number, plan in enumerate(plans, 1):
+        with fit_results.convergence_said_later(), numbered("model", number, len(plans)):
+            fits.append(fit_model(trials, **plan.arguments, **settled))
     results = fit_results.Results(fits, loo or "integrated", terms, region, workers)
     results.echo()
-    folder.write_tables(results, regressors=regressors)
-    if not no_report:
-        folder.write_report(results, checks, pdf=pdf)
-    folder.echo()
+    reported = None if no_report else checks
+    fit_folder.write_results(outputs, results, reported, regressors=regressors, pdf=pdf)
     fit_results.echo_failures(fits)

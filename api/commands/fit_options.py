@@ -35,6 +35,23 @@ Random = Annotated[
     Texts,
     repeatable("--random", "FORMULA", "The terms with random slopes; by default all.", STRUCTURE),
 ]
+Correlated = Annotated[
+    bool | None,
+    typer.Option(
+        "--correlated/--no-correlated",
+        help="Correlate only each parameter's own levels and slopes, or nothing. By default, em "
+        "and mcmc correlate all that they can.",
+        rich_help_panel=STRUCTURE,
+    ),
+]
+Guessers = Annotated[
+    bool | None,
+    typer.Option(
+        "--guessers/--no-guessers",
+        help="Allow that some participants guess, as em and mcmc do by default.",
+        rich_help_panel=STRUCTURE,
+    ),
+]
 Fix = Annotated[Texts, repeatable("--fix", "NAME=VALUE", "Hold a parameter at a value.", STRUCTURE)]
 Tie = Annotated[
     Texts,

@@ -12,13 +12,14 @@ from choicegym.commands.fit_options import Settings
 from choicegym.commands.options import Texts
 from choicegym.fitting.design.effects import Design
 from choicegym.fitting.design.priors import resolve
-from choicegym.fitting.design.settings import Correlated, read_structure
+from choicegym.fitting.design.settings import is_robust_by_default, read_structure
 from choicegym.fitting.likelihood.needs import check_fittable
 from choicegym.studies.reports.fit_contrasts import Terms, level_pairs
 from choicegym.trials.headers import find_column
 from choicegym.trials.index import index_trials
 
 BETWEEN_FITS = "model"
+_STRUCTURE = ("by", "formula", "random", "fixed", "tie", "correlated", "guessers")
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,20 @@ def plan_fits(
     models: Sequence[Model],
     names: Texts,
     settings: Settings,
-    correlated: Correlated,
+    method: str,
+    common: Mapping[str, Any],
 ) -> list[Plan]:
+    """`common` holds the arguments of `cg.fit` that are the same for every model."""
     if names and len(names) != len(models):
         raise ValueError(f"Give a --name for each of the {len(models)} models, or for none.")
     index = index_trials(trials)
     plans: list[Plan] = []
     for place, model in enumerate(models):
-        own = settings.arguments(model)
+        own = settings.arguments(model) | dict(common)
         structure = read_structure(
-            model, own["by"], own["formula"], own["random"], own["fixed"], own["tie"], correlated
+            model,
+            *(own[key] for key in _STRUCTURE),
+            robust_by_default=is_robust_by_default(method, own["priors"]),
         )
         design = Design(index, resolve(model, own["priors"], own["links"])[0], structure)
         check_fittable(model, index, design.split_columns)
@@ -50,8 +55,7 @@ def plan_fits(
         name = names[place] if names else described
         if any(name == plan.name for plan in plans):
             raise ValueError(f"{name} is asked for twice. Drop one, or give each a --name.")
-        arguments = own | {"model": model, "name": name, "correlated": correlated}
-        plans.append(Plan(name, design, arguments))
+        plans.append(Plan(name, design, own | {"model": model, "name": name}))
     return plans
 
 

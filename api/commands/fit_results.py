@@ -1,9 +1,8 @@
-"""What `choicegym fit` prints and writes."""
+"""What `choicegym fit` prints, and its tables."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,19 +10,17 @@ import typer
 
 from choicegym.analysis.scoring import Scorer
 from choicegym.commands.fit_plan import BETWEEN_FITS, Plan, check_contrast, spelled_out
-from choicegym.commands.options import check_folder, echo_table
+from choicegym.commands.messages import NOT_CONVERGED, say
+from choicegym.commands.options import echo_table
 from choicegym.envs.arguments import whole_number
 from choicegym.fitting.results.contrasts import Rope
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies.reports import fit_contrasts
 from choicegym.studies.reports.fit_contrasts import Contrasts, Terms
 from choicegym.studies.reports.fit_ranking import ranking, verdict
-from choicegym.studies.reports.page import PAGE, file_name
 from choicegym.studies.reports.parts import SIMULATED, is_simulated, short_name
-from choicegym.support.files import PathLike, refuse_existing
 from choicegym.support.threads import limited_threads
 from choicegym.trials.replay import replay
-from choicegym.trials.writing import write_table
 
 TABLES = (
     *("comparison", "population", "individuals", "individual_intervals", "participant_fits"),
@@ -58,11 +55,16 @@ def echo_comparison(table: pd.DataFrame, title: str = "Comparison") -> None:
 
 
 def echo_failures(fits: Iterable[Fit]) -> None:
+    """A command's last words. If a fit did not converge, they end it with a status that says so."""
+    converged = True
     for fit in fits:
         for note in fit.notes:
-            typer.echo(f"Note on {fit.name}: {note}", err=True)
+            say(f"Note on {fit.name}: {note}")
         if not fit.converged:
-            typer.echo(f"Warning: {fit.name} DID NOT CONVERGE. {' '.join(fit.problems)}", err=True)
+            converged = False
+            say(f"Warning: {fit.name} DID NOT CONVERGE. {' '.join(fit.problems)}")
+    if not converged:
+        raise typer.Exit(NOT_CONVERGED)
 
 
 class Results:
@@ -161,58 +163,3 @@ class Results:
                 f"\nFlagged under {short_name(best)}: {len(best.flags):,} of "
                 f"{len(best.participants):,} participants. See participant_fits.csv."
             )
-
-
-class Folder:
-    """The output folder."""
-
-    def __init__(self, path: Path, *, overwrite: bool) -> None:
-        self.path, self.overwrite = path, overwrite
-        self._written: set[Path] = set()
-
-    def _present(self, *, report: bool = True) -> list[Path]:
-        """Files that are there under names that the command uses."""
-        patterns = [*(f"{name}.csv" for name in TABLES), "fits/*.zip"]
-        patterns += [PAGE, "tables/*.csv", "figures/*.svg", "figures/*.pdf"] * report
-        return [path for pattern in patterns for path in sorted(self.path.glob(pattern))]
-
-    def check(self, inputs: Iterable[PathLike], *, report: bool) -> None:
-        check_folder(self.path)
-        present = self._present(report=report)
-        refuse_existing(present, overwrite=self.overwrite)
-        sources = {Path(path).resolve() for path in inputs}
-        if both := [path for path in present if path.resolve() in sources]:
-            raise ValueError(f"{both[0]} is an input, and could be replaced. Choose another --out.")
-
-    def write_tables(self, results: Results, *, regressors: bool) -> None:
-        for name, table in results.tables(regressors=regressors).items():
-            path = write_table(table, self.path / f"{name}.csv", overwrite=self.overwrite)
-            self._written.add(path)
-        names: list[str] = []
-        with limited_threads(results.workers):
-            for fit in results.fits.values():
-                names.append(file_name(fit.name, names))
-                path = self.path / "fits" / f"{names[-1]}.zip"
-                fit.save(path, overwrite=self.overwrite)
-                self._written.add(path)
-
-    def write_report(self, results: Results, checks: Mapping[str, Any], *, pdf: bool) -> None:
-        from choicegym.studies.reports.fits import build_report
-
-        contrasts = results.contrasts[results.best.name]
-        with limited_threads(results.workers):
-            report = build_report(
-                results.fits, contrasts=contrasts, rope=results.rope, loo=results.loo, **checks
-            )
-        report.write(self.path, overwrite=self.overwrite, pdf=pdf)
-        self._written.update(report.paths(self.path, pdf=pdf))
-
-    def echo(self) -> None:
-        names = [path.name for path in self._present() if path in self._written]
-        tables = [name for name in names if self.path / name in self._written and name != PAGE]
-        typer.echo(f"\nWrote to {self.path}: {', '.join(dict.fromkeys(tables))} and fits/")
-        if self.path / PAGE in self._written:
-            typer.echo(f"Open {self.path / PAGE}")
-        if stale := [str(path) for path in self._present() if path not in self._written]:
-            more = f" and {len(stale) - 5} more" * (len(stale) > 5)
-            typer.echo(f"Warning: Not from this run: {', '.join(stale[:5])}{more}.", err=True)

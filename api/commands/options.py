@@ -2,7 +2,6 @@
 
 import importlib.util
 import inspect
-import os
 import re
 import sys
 import traceback
@@ -246,15 +245,6 @@ def run_file(path: Path) -> dict[str, Any]:
         # Unlisted, its functions travel to worker processes by value.
         del sys.modules[spec.name]
     return vars(module)
-
-
-def check_folder(out: Path) -> None:
-    """Refuse an --out that cannot become a folder to write in. Call it before long work starts."""
-    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise NotADirectoryError(f"--out is a folder, and {nearest} is a file.")
-    if not os.access(nearest, os.W_OK):
-        raise PermissionError(f"Cannot write in {nearest}. Choose another --out.")
 
 
 def echo_table(table: "pd.DataFrame", title: str = "") -> None:

@@ -104,8 +104,7 @@ def power(
             **settings,
             **saving,
         )
-    typer.echo(result)
-    typer.echo(f"\nWrote {result.write(out, overwrite=overwrite)}")
+    sweeping.finish(result, out, overwrite)
 
 
 def _whole_numbers(flag: str, texts: Texts) -> list[int]:

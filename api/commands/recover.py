@@ -82,8 +82,7 @@ def recover(
             **settings,
             **saving,
         )
-    typer.echo(recovery)
-    typer.echo(f"\nWrote {recovery.write(out, overwrite=overwrite)}")
+    sweeping.finish(recovery, out, overwrite)
 
 
 def _read_source(texts: list[str], models: list[Any], design: Texts) -> tuple[Any, Any]:

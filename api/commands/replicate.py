@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from choicegym.commands.messages import NOT_CONVERGED
 from choicegym.commands.options import Out, Overwrite, Seed, Texts, Workers, commas, repeatable
 from choicegym.commands.reading import Reading, with_reading_options
 
@@ -73,6 +74,8 @@ def replicate(
     # Windows writes redirected output in a code page that has no true minus sign.
     typer.echo(repr(result).replace("−", "-"))
     typer.echo(f"Wrote {result.path}")
+    if not result.converged:
+        raise typer.Exit(NOT_CONVERGED)
 
 
 def _pairs(flag: str, texts: Texts) -> dict[str, str]:

@@ -14,12 +14,13 @@ from choicegym.commands.options import (
     Sigmas,
     TaskName,
     Values,
-    check_folder,
     load_model,
     read_cohort,
     read_task,
 )
-from choicegym.support.files import refuse_existing
+from choicegym.support.outputs import Outputs
+
+FILES = ("trials.csv", "parameters.csv", "trials.parquet", "parameters.parquet")
 
 
 def simulate(
@@ -46,27 +47,26 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate a cohort, and write its trials and true parameters."""
-    suffix = ".parquet" if parquet else ".csv"
-    trials, parameters = out / f"trials{suffix}", out / f"parameters{suffix}"
-    check_folder(out)
-    refuse_existing([trials, parameters], overwrite=overwrite)
+    outputs = Outputs(out, FILES, overwrite)
+    outputs.check()
     played, learner = read_task(task, design), load_model(model)
     options = read_cohort(values, medians, sigmas)
     options |= {"correlation": correlation, "probabilities": probabilities, "seed": seed}
-    if parquet:
-        from choicegym.studies.simulation.streaming import simulate_to_parquet
+    trials, parameters = FILES[2:] if parquet else FILES[:2]
+    with outputs.staged() as folder:
+        if parquet:
+            from choicegym.studies.simulation.streaming import simulate_to_parquet
 
-        simulate_to_parquet(
-            trials, played, learner, n, overwrite=overwrite, parameters_path=parameters, **options
-        )
-    else:
-        from choicegym.studies.simulation.simulate import simulate as simulate_cohort
-        from choicegym.trials.writing import write_table
+            options["parameters_path"] = folder / parameters
+            simulate_to_parquet(folder / trials, played, learner, n, **options)
+        else:
+            from choicegym.studies.simulation.simulate import simulate as simulate_cohort
+            from choicegym.trials.writing import write_table
 
-        cohort = simulate_cohort(played, learner, n, **options)
-        for table, path in ((cohort.trials, trials), (cohort.parameters, parameters)):
-            write_table(table.assign(simulated=True), path, overwrite=overwrite)
+            cohort = simulate_cohort(played, learner, n, **options)
+            for table, name in ((cohort.trials, trials), (cohort.parameters, parameters)):
+                write_table(table.assign(simulated=True), folder / name)
     typer.echo(
         f"Simulated {n:,} participants of {learner.name} on the {played.name} task, "
-        f"{played.n_trials:,} trials each.\nWrote {trials} and {parameters}"
+        f"{played.n_trials:,} trials each.\nWrote {out / trials} and {out / parameters}"
     )

@@ -8,9 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from choicegym.commands import options
-from choicegym.support.files import refuse_existing
+from choicegym.commands.messages import NOT_CONVERGED, say
 
 CHECKPOINT = "sweep.jsonl"
+# Among hundreds of simulated cohorts a few fits fall short, and the results count them.
+MOST_UNCONVERGED = 0.1
 
 Scheduler = Annotated[
     str | None,
@@ -45,11 +47,22 @@ def read_cohort(
 @contextmanager
 def resumable(out: Path, tables: Iterable[str], overwrite: bool) -> Iterator[dict[str, Any]]:
     """Yield the arguments that save a sweep in `out`, having checked that its results fit there."""
-    options.check_folder(out)
-    finished = [out / "report.html", *(out / f"{name}.csv" for name in tables)]
-    refuse_existing(finished, overwrite=overwrite)
+    from choicegym.studies.sweeps.report import sweep_outputs
+
+    sweep_outputs(out, tables, overwrite).check()
     try:
         yield {"checkpoint": out / CHECKPOINT, "overwrite": overwrite}
     except KeyboardInterrupt:
         typer.echo("\nStopped. The same command resumes from the fits that are saved.", err=True)
         raise
+
+
+def finish(result: Any, out: Path, overwrite: bool) -> None:
+    """Print and write a recovery or a power study."""
+    from choicegym.studies.sweeps.sweep import OK
+
+    typer.echo(result)
+    typer.echo(f"\nWrote {result.write(out, overwrite=overwrite)}")
+    if (share := (result.fits["status"] != OK).mean()) > MOST_UNCONVERGED:
+        say(f"Warning: {share:.0%} of the fits failed or DID NOT CONVERGE.")
+        raise typer.Exit(NOT_CONVERGED)

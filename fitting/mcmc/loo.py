@@ -143,7 +143,7 @@ class _Terms:
         picks = np.unique(np.linspace(0, len(factors) - 1, draws).astype(int))
         batches = min(len(picks), 1 + len(picks) * len(problem.units) // ROWS_AT_ONCE)
         evidence = []
-        with progress("Leaving each participant out", len(picks)) as advance:
+        with progress("Leaving each participant out", len(picks), "draws") as advance:
             for some in np.array_split(picks, batches):
                 found = integrate(
                     problem,

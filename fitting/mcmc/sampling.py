@@ -154,7 +154,8 @@ def fit_mcmc(
     draws, doing = sampling.draws, "sampling"
     while True:
         runs = [run for chains in everything for run in chains.plan(draws, sampling.warmup)]
-        with progress(f"{name}: {doing}", sum(run.warmup + run.draws for run in runs)) as advance:
+        total = sum(run.warmup + run.draws for run in runs)
+        with progress(f"{name}: {doing}", total, "draws") as advance:
             run_all(runs, advance)
         estimates, diagnostics = zip(*(chains.estimate() for chains in everything), strict=True)
         diverged = [

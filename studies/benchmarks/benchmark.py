@@ -123,7 +123,9 @@ def benchmark(
     if not players:
         raise ValueError(" ".join(notes))
     arena, trials = Arena(design, count, stream("schedules")), {}
-    with progress("Playing", len(players) * int(arena.schedules.lengths.sum())) as advance:
+    with progress(
+        "Playing", len(players) * int(arena.schedules.lengths.sum()), "trials"
+    ) as advance:
         for name, player in players.items():
             own_seed = int(stream(f"play {name}").integers(2**63))
             try:

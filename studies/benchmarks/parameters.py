@@ -23,7 +23,7 @@ def fit_each(
     samples: Mapping[str, pd.DataFrame], model: Model, seed: int, notes: list[str]
 ) -> dict[str, Fit]:
     fits = {}
-    with progress(f"Fitting {model.name}", len(samples)) as advance:
+    with progress(f"Fitting {model.name}", len(samples), "players") as advance:
         for name, trials in samples.items():
             try:
                 fits[name] = fit_and_check(name, trials, model, seed, notes)

@@ -31,7 +31,8 @@ from choicegym.studies.reports.fit_ranking import Fits, by_name, ranking, verdic
 from choicegym.studies.reports.methods_text import in_words, methods_text
 from choicegym.studies.reports.page import PAGE, Report
 from choicegym.studies.reports.parts import begin, is_simulated, or_say_why, short_name
-from choicegym.support.files import PathLike, refuse_existing
+from choicegym.support.files import PathLike
+from choicegym.support.outputs import Outputs
 
 __all__ = [
     "add_behaviour",
@@ -332,5 +333,5 @@ def write_report(
         rope, loo: As for `contrast` and `compare`.
         roles, win_above, replicates, task, payoffs, payoffs_by, seed: As for `predictive_check`.
     """
-    refuse_existing([Path(out, PAGE)], overwrite=overwrite)
+    Outputs(Path(out), [PAGE], overwrite).check()
     return build_report(fits, **options).write(out, overwrite=overwrite, pdf=pdf)

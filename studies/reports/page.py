@@ -13,7 +13,8 @@ import pandas as pd
 
 from choicegym.studies.reports.figures import Drawing, draw, draw_pdf
 from choicegym.studies.reports.tables import as_columns, display
-from choicegym.support.files import PathLike, atomic_path, refuse_existing
+from choicegym.support.files import PathLike, refuse_existing
+from choicegym.support.outputs import Outputs
 from choicegym.support.progress import progress
 from choicegym.trials.writing import write_table
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PAGE = "report.html"
+FILES = (PAGE, "tables/*.csv", "figures/*.svg", "figures/*.pdf")
+"""The names that a report uses in its folder."""
 MAX_ROWS = 30
 
 _LIBRARIES = ("choicegym", "numpy", "scipy", "pandas", "numba", "nutpie", "statsmodels")
@@ -152,30 +155,37 @@ class Report:
     def write(self, folder: PathLike, *, overwrite: bool = False, pdf: bool = False) -> Path:
         """Write the page, its tables and its figures, and return the page's path.
 
-        `pdf` saves each figure as a PDF too. Nothing is written until all is drawn, each file
-        appears whole, and the page comes last.
+        `pdf` saves each figure as a PDF too. With `overwrite`, the report replaces the last one in
+        the folder, whole or not at all.
         """
         refuse_existing(self.paths(folder, pdf=pdf), overwrite=overwrite)
-        drawings, files = {}, {}
-        with progress("Drawing figures", len(self._figures)) as advance:
+        with Outputs(Path(folder), FILES, overwrite).staged() as staging:
+            drawings = self._write_figures(staging / "figures", pdf)
+            self._write_tables(staging / "tables")
+            (staging / PAGE).write_bytes(self._page(drawings).encode())
+        return Path(folder, PAGE)
+
+    def _write_figures(self, folder: Path, pdf: bool) -> dict[str, Drawing]:
+        drawings = {}
+        folder.mkdir()
+        with progress("Drawing", len(self._figures), "figures") as advance:
             for name, part in self._figures.items():
                 drawings[name] = draw(part.figure, simulated=self.simulated)
-                files[f"figures/{name}.svg"] = drawings[name].svg
+                (folder / f"{name}.svg").write_bytes(drawings[name].svg)
                 if pdf:
-                    files[f"figures/{name}.pdf"] = draw_pdf(part.figure, simulated=self.simulated)
+                    content = draw_pdf(part.figure, simulated=self.simulated)
+                    (folder / f"{name}.pdf").write_bytes(content)
                 advance(1)
-        files[PAGE] = self._page(drawings).encode()
+        return drawings
+
+    def _write_tables(self, folder: Path) -> None:
         for name, table in self._tables.items():
             frame = table.frame
             if self.simulated and "simulated" not in frame:
                 frame = frame.assign(simulated=True)
             elif self.simulated and not frame["simulated"].eq(True).all():
                 frame = frame.assign(simulated_data=True)
-            write_table(frame, Path(folder, "tables", f"{name}.csv"), overwrite=overwrite)
-        for name, content in files.items():
-            with atomic_path(Path(folder, name), overwrite=overwrite) as scratch:
-                scratch.write_bytes(content)
-        return Path(folder, PAGE)
+            write_table(frame, folder / f"{name}.csv")
 
     def _add(self, part: _Text | _List | _Table | _Figure) -> None:
         self._sections[-1].parts.append(part)

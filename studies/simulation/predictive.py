@@ -56,7 +56,7 @@ class _Replicates:
         trials = len(self.fit.trials)
         threads = min(self.threads, 1 + trials // _TRIALS_A_THREAD, 1 + _TRIALS_AT_ONCE // trials)
         with (
-            progress(f"Simulating {self.fit.name}, {kind}", self.count) as advance,
+            progress(f"Simulating {self.fit.name}, {kind}", self.count, "data sets") as advance,
             ThreadPoolExecutor(threads) as pool,
         ):
             for batch in posterior_values(self.fit, self.count, rng):

@@ -1,14 +1,15 @@
 """What the reports of sweeps share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from choicegym.studies.reports.page import Report
+from choicegym.studies.reports.page import FILES, PAGE, Report
 from choicegym.studies.reports.parts import SIMULATED
 from choicegym.studies.sweeps.sweep import OK, tally
-from choicegym.support.files import PathLike, refuse_existing
+from choicegym.support.files import PathLike
+from choicegym.support.outputs import Outputs
 from choicegym.trials.writing import write_table
 
 
@@ -33,13 +34,13 @@ def write_folder(
     report: Report, tables: Mapping[str, pd.DataFrame | None], folder: PathLike, overwrite: bool
 ) -> Path:
     """Write the report, and each table beside it as NAME.csv. Return the page's path."""
-    paths = {Path(folder, f"{name}.csv"): table for name, table in tables.items()}
-    refuse_existing(paths, overwrite=overwrite)
-    page = report.write(folder, overwrite=overwrite)
-    for path, table in paths.items():
-        if table is None:
-            # An earlier study's table would pass for this one's.
-            path.unlink(missing_ok=True)
-        else:
-            write_table(table.assign(**{SIMULATED: True}), path, overwrite=overwrite)
-    return page
+    with sweep_outputs(folder, tables, overwrite).staged() as staging:
+        report.write(staging)
+        for name, table in tables.items():
+            if table is not None:
+                write_table(table.assign(**{SIMULATED: True}), staging / f"{name}.csv")
+    return Path(folder, PAGE)
+
+
+def sweep_outputs(folder: PathLike, tables: Iterable[str], overwrite: bool) -> Outputs:
+    return Outputs(Path(folder), [*FILES, *(f"{name}.csv" for name in tables)], overwrite)

@@ -86,7 +86,7 @@ def run_sweep(
                 if client is None
                 else run_on_cluster(job, left, client)
             )
-            with closing(lines), progress(description, len(keys)) as advance:
+            with closing(lines), progress(description, len(keys), "fits") as advance:
                 advance(len(keys) - len(left))
                 for line in lines:
                     save(line)

@@ -41,8 +41,14 @@ def folder(tmp_path, monkeypatch, trials):
     cg.write_table(trials, "trials.csv")
 
 
-def run(line):
-    return CliRunner().invoke(app, shlex.split(line), catch_exceptions=False).output
+def run(line, status=0):
+    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def contents(folder="out"):
+    return {path.as_posix(): path.read_bytes() for path in Path(folder).rglob("*.*")}
 
 
 def table(name):
@@ -110,7 +116,8 @@ def test_a_contrast_between_fits():
 def test_mcmc_that_falls_short_says_so_on_screen_and_in_the_tables():
     output = run(
         f"{FIT} --model fu --method mcmc --chains 2 --draws 40 --no-extend --loo hbayesdm "
-        "--priors learning_rate[mu]=-1,0.5 --priors learning_rate[sigma]=0.3"
+        "--priors learning_rate[mu]=-1,0.5 --priors learning_rate[sigma]=0.3",
+        status=3,
     )
     assert "fu DID NOT CONVERGE" in output
     for name in ("comparison", "population", "individuals", "loo"):
@@ -167,14 +174,17 @@ def test_mistakes_are_refused_before_any_fit(words, message, monkeypatch):
     assert not Path("out").exists()
 
 
-def test_nothing_is_replaced_unasked_and_leftovers_are_named():
-    run(f"{FIT} --model rw --regressors")
+def test_nothing_is_replaced_unasked_and_nothing_of_the_last_run_stays():
+    run("simulate reversal --model rw -n 2 --out out")
+    run("fit trials.csv --out out --model rw --regressors --replicates 5")
     before = Path("out/comparison.csv").read_text()
     with pytest.raises(FileExistsError):
         run("fit absent.csv --model fu --out out")
     assert Path("out/comparison.csv").read_text() == before
-    output = run(f"{FIT} --model fu --overwrite")
-    assert "Not from this run" in output and "regressors.csv" in output
+    run(f"{FIT} --model fu --overwrite")
+    run("fit trials.csv --out fresh --no-report --model fu")
+    expected = {name.replace("fresh", "out") for name in contents("fresh")}
+    assert set(contents()) == expected | {"out/trials.csv", "out/parameters.csv"}
     with pytest.raises(ValueError, match="is an input"):
         run("fit out/individuals.csv --model rw --out out --overwrite")
 
@@ -184,9 +194,20 @@ def test_an_interrupt_leaves_no_half_written_file(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(np, "save", interrupt)
-    run(f"{FIT} --model rw")
-    assert not list(Path("out/fits").iterdir())
-    assert len(table("individuals")) == 8
+    run(f"{FIT} --model rw", status=130)
+    assert not Path("out").exists()
+
+
+def test_a_stopped_report_keeps_the_first_fits_and_never_mixes_two_runs(monkeypatch):
+    def interrupt(*arguments, **keywords):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("choicegym.studies.reports.fits.build_report", interrupt)
+    run("fit trials.csv --out out --model rw", status=130)
+    before = contents()
+    assert saved().name == "rw"
+    run("fit trials.csv --out out --model fu --overwrite", status=130)
+    assert contents() == before
 
 
 def test_users_text_stays_text_in_every_file(trials):

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from choicegym.analysis import plots
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.tables import as_columns, display
+from choicegym.support.outputs import MANIFEST
 
 MARKUP = '<script>"x"</script>'
 
@@ -32,7 +33,7 @@ def files(folder):
 def test_the_page_stands_alone_and_text_stays_text(tmp_path):
     report = example()
     page = report.write(tmp_path, pdf=True).read_text("utf-8")
-    assert set(files(tmp_path)) == set(report.paths(tmp_path, pdf=True))
+    assert set(files(tmp_path)) == {*report.paths(tmp_path, pdf=True), tmp_path / MANIFEST}
     assert "<script" not in page and "&lt;script&gt;" in page
     links = re.findall(r'(?:href|src)="([^"]*)"', page)
     assert all(link.startswith(("#", "data:")) for link in links)

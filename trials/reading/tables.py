@@ -77,7 +77,7 @@ def read_table(source: Source, names: Iterable[str], settings: ReadSettings) -> 
         traits = Path(settings.participants).expanduser().resolve()
         files = [path for path in files if path.resolve() != traits]
     sheets = []
-    with progress("Reading files", len(files)) as advance:
+    with progress("Reading files", len(files), "files") as advance:
         for path in files:
             sheets += read_sheets(path, wanted, settings)
             advance(1)
