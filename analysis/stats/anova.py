@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
 from choicegym.analysis.stats.cells import Incomplete, read_cells
-from choicegym.analysis.stats.columns import Names, as_list, check_option, labelled, listing
+from choicegym.analysis.stats.columns import Names, check_option, labelled
 from choicegym.analysis.stats.multiplicity import Correction, corrected_table
 from choicegym.analysis.stats.multivariate import CellModel, check_roles, unit_rows
 from choicegym.support.arrays import Floats
+from choicegym.support.lists import as_list, listing
 from choicegym.trials.terms import Term
 
 GreenhouseGeisser: TypeAlias = Literal["always", "if-violated", "never"]

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from choicegym.analysis.stats import columns
-from choicegym.analysis.stats.columns import Names, as_list, listing
+from choicegym.analysis.stats.columns import Names
 from choicegym.support.arrays import Floats, Ints
+from choicegym.support.lists import as_list, listing
 from choicegym.trials.factors import ordered_levels
 from choicegym.trials.terms import Term, subsets
 

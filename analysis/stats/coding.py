@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import qr
 
-from choicegym.analysis.stats.columns import codes, factor_levels, listing
+from choicegym.analysis.stats.columns import codes, factor_levels
 from choicegym.support.arrays import Floats
+from choicegym.support.lists import listing
 from choicegym.trials.factors import Coding, factor_coding
 from choicegym.trials.terms import Term
 

@@ -8,24 +8,16 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Floats, Ints
+from choicegym.support.lists import listing
+from choicegym.trials import schema
 from choicegym.trials.factors import has_number_type, ordered_levels
 
 Names: TypeAlias = str | Sequence[str] | None
 
 
-def as_list(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(names)
-
-
-def listing(values: Iterable[Any], limit: int = 10) -> str:
-    items = [str(value) for value in values]
-    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + rest
-
-
 def check_option(name: str, value: str, options: Sequence[str]) -> None:
     if value not in options:
-        raise ValueError(f"{name} must be one of {listing(map(repr, options))}, not {value!r}.")
+        raise ValueError(f"{name} must be one of {listing(options)}, not {value!r}.")
 
 
 def select(data: pd.DataFrame, names: Sequence[str], optional: str | None = None) -> pd.DataFrame:
@@ -35,11 +27,9 @@ def select(data: pd.DataFrame, names: Sequence[str], optional: str | None = None
     if optional is not None and optional in found and optional not in names:
         wanted.append(optional)
     if absent := [name for name in wanted if name not in found]:
-        raise ValueError(
-            f"No column named {listing(map(repr, absent))}. The table has: {listing(found, 40)}."
-        )
+        raise ValueError(f"No column named {listing(absent)}. The table has: {listing(found, 40)}.")
     if twice := [name for name, count in Counter(wanted).items() if count + found.count(name) > 2]:
-        raise ValueError(f"Column {listing(map(repr, twice))} is named more than once.")
+        raise ValueError(f"Column {listing(twice)} is named more than once.")
     if len(data) == 0:
         raise ValueError("The table has no rows.")
     return pd.DataFrame(
@@ -64,15 +54,19 @@ def is_number(column: pd.Series) -> bool:
     return False
 
 
+def _in_table(position: int) -> str:
+    return "In the table"
+
+
 def numbers(column: pd.Series) -> Floats:
     """A column as floats, with NaN where it is empty."""
-    converted = pd.to_numeric(column, errors="coerce")
-    values = converted.to_numpy(dtype=float, na_value=np.nan)
-    if (bad := column.notna().to_numpy() & ~np.isfinite(values)).any():
-        raise ValueError(
-            f"Column {column.name!r} must hold finite numbers, but has "
-            f"{listing(column[bad].unique(), 3)}."
-        )
+    # Booleans with gaps are objects, until they are converted.
+    typed = column.convert_dtypes() if column.dtype == object else column
+
+    values = schema.numbers(typed, _in_table)
+    # Callers count and drop empty cells first, so a word such as "n/a" must not pass for one.
+    words = np.isnan(values) & column.notna().to_numpy()
+    schema.refuse_rows(words, column, "is not a finite number. Leave it empty.", _in_table)
     return values
 
 
@@ -118,7 +112,7 @@ def split_by(
 def labelled(labels: dict[str, Any], results: dict[str, Any]) -> dict[str, Any]:
     """One row of a result table: the user's labels, then our columns."""
     if clash := labels.keys() & results.keys():
-        raise ValueError(f"Rename column {listing(map(repr, clash))}: the result uses that name.")
+        raise ValueError(f"Rename column {listing(clash)}: the result uses that name.")
     return labels | results
 
 

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy import stats
 
 from choicegym.analysis.stats import columns
-from choicegym.analysis.stats.columns import Names, as_list
+from choicegym.analysis.stats.columns import Names
 from choicegym.analysis.stats.multiplicity import Correction, corrected_table
 from choicegym.support.arrays import Floats
+from choicegym.support.lists import as_list
 
 Method: TypeAlias = Literal["pearson", "spearman"]
 

@@ -7,8 +7,9 @@ import pandas as pd
 from scipy import stats
 
 from choicegym.analysis.stats import columns
-from choicegym.analysis.stats.columns import Names, as_list
+from choicegym.analysis.stats.columns import Names
 from choicegym.support.arrays import Bools, Floats
+from choicegym.support.lists import as_list, listing
 from choicegym.trials.factors import ordered_levels
 
 
@@ -88,7 +89,7 @@ def compare_groups(
     frame = _by_participant(data, [between, *as_list(variables)], participant)
     groups = ordered_levels(frame[between])
     if len(groups) != 2:
-        raise ValueError(f"{between!r} must have two groups, but has: {columns.listing(groups)}.")
+        raise ValueError(f"{between!r} must have two groups, but has: {listing(groups)}.")
     rows = []
     for name in as_list(variables):
         known = frame[[between, name]].dropna()

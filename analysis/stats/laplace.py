@@ -27,7 +27,7 @@ class Optimum:
     problem: str | None
 
 
-class Likelihood:
+class MixedModelLikelihood:
     """Rows are sorted by `person`, which counts from 0."""
 
     def __init__(
@@ -110,7 +110,9 @@ def maximise(
 ) -> Optimum:
     # With columns of unit size, the start and the thresholds below suit covariates in any unit.
     fixed_scale, random_scale = (np.sqrt(np.mean(x**2, axis=0)) for x in (fixed, random))
-    likelihood = Likelihood(fixed / fixed_scale, random / random_scale, person, successes, trials)
+    likelihood = MixedModelLikelihood(
+        fixed / fixed_scale, random / random_scale, person, successes, trials
+    )
     count = fixed.shape[1]
     start = np.r_[np.zeros(count), 0.3 * np.eye(likelihood.size)[likelihood.lower]]
     options = {

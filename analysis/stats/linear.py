@@ -10,7 +10,8 @@ from statsmodels.regression.linear_model import OLS
 
 from choicegym.analysis.stats import columns
 from choicegym.analysis.stats.coding import code_factor, design_matrix
-from choicegym.analysis.stats.columns import Names, as_list
+from choicegym.analysis.stats.columns import Names
+from choicegym.support.lists import as_list, listing
 from choicegym.trials.terms import Term
 
 
@@ -47,7 +48,7 @@ class _Sample:
             if columns.is_number(self.frame[name])
         }
         if flat := [name for name, values in self.numeric.items() if columns.is_constant(values)]:
-            raise ValueError(f"Predictor {columns.listing(map(repr, flat))} does not vary.")
+            raise ValueError(f"Predictor {listing(flat)} does not vary.")
         self.means = {name: float(values.mean()) for name, values in self.numeric.items()}
 
     def fit(self, origins: Mapping[str, float], interactions: bool) -> Any:

@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from choicegym.analysis.stats.cells import Incomplete, read_cells
-from choicegym.analysis.stats.columns import Names, as_list, check_option, labelled
+from choicegym.analysis.stats.columns import Names, check_option, labelled
 from choicegym.analysis.stats.multiplicity import Correction, corrected_table
 from choicegym.analysis.stats.multivariate import CellModel, check_roles, contrast, unit_rows
 from choicegym.support.arrays import Floats
+from choicegym.support.lists import as_list
 from choicegym.trials.terms import subsets
 
 ErrorTerm: TypeAlias = Literal["separate", "pooled"]

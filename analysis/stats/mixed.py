@@ -12,6 +12,7 @@ from choicegym.analysis.stats.coding import code_factor, design_matrix
 from choicegym.analysis.stats.formula import MixedFormula, parse_formula
 from choicegym.analysis.stats.laplace import maximise
 from choicegym.support.arrays import Floats
+from choicegym.support.lists import listing
 from choicegym.trials.factors import Coding, ordered_levels
 
 MAX_RANDOM_EFFECTS = 12
@@ -135,15 +136,15 @@ def _complete_rows(
     if (values := sorted(complete[parsed.response].unique())) != [0, 1]:
         raise ValueError(
             f"Response {parsed.response!r} must hold both 0 and 1, and nothing else. In rows with "
-            f"no empty value it has: {columns.listing(values, 5) or 'nothing'}."
+            f"no empty value it has: {listing(values, 5) or 'nothing'}."
         )
     notes = []
     if dropped := len(frame) - len(complete):
-        empty = columns.listing(frame.columns[frame.isna().any()])
+        empty = listing(frame.columns[frame.isna().any()])
         notes.append(f"{dropped} rows were left out for an empty value in: {empty}.")
         everyone = frame[parsed.participant]
         if lost := ordered_levels(everyone[~everyone.isin(complete[parsed.participant].unique())]):
-            notes.append(f"Participants with no rows left: {columns.listing(lost, len(lost))}.")
+            notes.append(f"Participants with no rows left: {listing(lost, len(lost))}.")
     return complete, notes
 
 

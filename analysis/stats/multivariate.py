@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import helmert
 
 from choicegym.analysis.stats.cells import Cells, between_design
-from choicegym.analysis.stats.columns import listing
 from choicegym.support.arrays import Floats
+from choicegym.support.lists import listing
 
 
 def contrast(
@@ -63,8 +63,7 @@ class CellModel:
         factors = self.cells.factors
         if unknown := [name for name in names if name not in factors]:
             raise ValueError(
-                f"{listing(map(repr, unknown))} is not among the design's factors: "
-                f"{listing(factors)}."
+                f"{listing(unknown)} is not among the design's factors: {listing(factors)}."
             )
         for levels in product(*(factors[name] for name in names)):
             yield dict(zip(names, levels, strict=True))

@@ -13,9 +13,10 @@ from scipy import stats
 
 from choicegym.analysis.stats import columns
 from choicegym.analysis.stats.cells import Incomplete, read_cells
-from choicegym.analysis.stats.columns import Names, as_list, labelled
+from choicegym.analysis.stats.columns import Names, labelled
 from choicegym.analysis.stats.multiplicity import Correction, corrected_table
 from choicegym.support.arrays import Floats
+from choicegym.support.lists import as_list
 
 _UNTESTED = dict.fromkeys(("low", "high", "t", "df", "p", "d"), np.nan)
 

@@ -95,7 +95,7 @@ def test_incomplete_participants_are_named(simulate_cells):
     reasons = {"p1": "no score for noise=low, block=2", "p3": "no trait"}
     assert dict(stats.incomplete_participants(data, "score", **design).values) == reasons
     for analysis in (stats.rm_anova, stats.bayes_factors):
-        with pytest.raises(ValueError, match=r"p1 \(no score for noise=low, block=2\), p3"):
+        with pytest.raises(ValueError, match=r"p1 \(no score for noise=low, block=2\)', 'p3"):
             analysis(data, "score", **design)
         table = analysis(data, "score", incomplete="drop", **design)
         assert table.attrs["left_out"] == reasons
@@ -122,12 +122,12 @@ def test_no_error_variance_gives_no_test(simulate_cells):
         ({}, {"within": []}, "at least one within"),
         ({}, {"between": "noise"}, "named more than once"),
         ({}, {"incomplete": "ignore"}, "incomplete must be"),
-        ({"score": "n/a"}, {}, "finite numbers, but has n/a"),
-        ({"score": np.inf}, {}, "finite numbers"),
+        ({"score": "n/a"}, {}, "'score': 'n/a' is not a finite number"),
+        ({"score": np.inf}, {}, "not a finite number"),
         ({"score": 1.0}, {}, "does not vary"),
         ({"block": np.nan}, {}, "'block' is empty"),
         ({"group": "a"}, {"between": "group"}, "at least two levels"),
-        ({"x": lambda d: d.score}, {"covariate": "x"}, "varies within p0"),
+        ({"x": lambda d: d.score}, {"covariate": "x"}, "varies within 'p0'"),
         ({"x": lambda d: d.group}, {"between": ["group", "x"]}, "has group=a, x=b"),
         ({"x": lambda d: d.trait * 2}, {"covariate": ["trait", "x"]}, "cannot be told apart"),
         ({}, {"between": "trait"}, "needs over 14 complete participants"),

@@ -1,6 +1,11 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import invgamma
 
@@ -24,13 +29,61 @@ def unordered(model):
 def test_matches_bayesfactor_within_its_error(name, source, design, models, request, cells, r):
     data = cells(request.getfixturevalue(source.replace("few", "vrizzi")), *design["within"])
     data = data.query("participant <= 40") if source == "few" else data
-    table = stats.bayes_factors(data, "correct", **design)
+    table = stats.bayes_factors(data, "correct", random_slopes=False, **design)
     assert len(table) == models
     expected = pd.DataFrame({k: np.atleast_1d(v) for k, v in r["bayes"][name].items()})
     ours = table.set_index(table.model.map(unordered)).loc[expected.model.map(unordered)]
     error = np.hypot(ours.error.to_numpy(), expected.error)
     np.testing.assert_array_less(abs(ours.log_bf10.to_numpy() - expected.log_bf10), 4 * error)
     assert table.error.max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "design"),
+    [
+        ("between", 12, {"within": ["wave", "domain"], "between": "group"}),
+        ("covariate", 12, {"within": ["wave", "domain"], "covariate": "anxiety"}),
+        ("four_levels", 12, {"within": ["domain", "quarter"]}),
+        ("three_factors", 5, {"within": ["wave", "domain", "half"]}),
+    ],
+)
+def test_random_slopes_and_r_squared_match_bayesfactor(name, n, design, vrizzi, cells):
+    trials = vrizzi.assign(half=vrizzi.trial > 10).query(f"participant <= {n}")
+    table = stats.bayes_factors(cells(trials, *design["within"]), "correct", **design)
+    expected = pd.DataFrame(json.loads(Path(__file__).with_name("r_slopes.json").read_text())[name])
+    ours = table.set_index("model").loc[expected.model].reset_index()
+    error = np.hypot(ours.error, expected.error)
+    np.testing.assert_array_less(abs(ours.log_bf10 - expected.log_bf10), 4 * error)
+    np.testing.assert_allclose(ours.r_squared, expected.r_squared, atol=0.01)
+    ends = ["r_squared_low", "r_squared_high"]
+    np.testing.assert_allclose(ours[ends], expected[ends], atol=0.02)
+
+
+def test_a_difference_between_people_is_not_taken_for_an_effect(simulate_cells):
+    data = simulate_cells(n=30)
+    slopes = pd.Series(np.linspace(-7, 9, 30), data.participant.unique())
+    data["score"] += data.participant.map(slopes) * np.where(data.noise == "high", 0.5, -0.5)
+    design = (data, "score", ["noise", "block"])
+    with_slopes, without = (
+        stats.bayes_factors(*design, **option).set_index("model").bf10["noise"]
+        for option in ({}, {"random_slopes": False})
+    )
+    assert stats.rm_anova(*design).set_index("term").p["noise"] > 0.05
+    assert with_slopes < 3 < without
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6), st.sampled_from([3, 20, 500]), st.sampled_from([0, 1, 30]))
+@example(2, 500, 30)
+def test_the_error_stays_small_whatever_the_effects(simulate_cells, seed, n, size):
+    data, rng = simulate_cells(seed, n), np.random.default_rng(seed)
+    for columns in (["noise", "block"], ["participant", "noise"], ["participant", "block"]):
+        cell = data.groupby(columns).ngroup()
+        data["score"] += size * rng.random() * rng.normal(size=cell.max() + 1)[cell]
+    table = stats.bayes_factors(data, "score", ["noise", "block"])
+    assert table.error.max() < 0.02
+    assert (table.r_squared_low < table.r_squared).all()
+    assert table.r_squared_high.between(table.r_squared, 1).all()
 
 
 def test_matches_quadrature_on_the_full_covariance(simulate_cells):

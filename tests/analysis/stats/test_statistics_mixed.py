@@ -78,7 +78,7 @@ def test_gradient_is_exact(seed, size):
     rng = np.random.default_rng(seed)
     design, person = rng.normal(size=(30, 3)), np.arange(30) // 6
     counts = rng.integers(0, 10, 30).astype(float), np.full(30, 9.0)
-    likelihood = laplace.Likelihood(design, design[:, :size], person, *counts)
+    likelihood = laplace.MixedModelLikelihood(design, design[:, :size], person, *counts)
     point = rng.normal(size=3 + size * (size + 1) // 2)
     numeric = np.mean(
         [approx_fprime(point, lambda x: likelihood.loss(x)[0], h) for h in (1e-4, -1e-4)], 0
@@ -124,7 +124,7 @@ def test_rows_left_out_are_said(trials):
     trials.loc[trials.participant == 7, "trait"] = np.nan
     fit = stats.logistic_mixed(trials, FORMULA)
     assert (fit.n_trials, fit.n_participants) == (1900, 19)
-    assert "100 rows were left out for an empty value in: trait" in repr(fit)
+    assert "100 rows were left out for an empty value in: 'trait'" in repr(fit)
     assert "no rows left: 7." in repr(fit)
     smaller = stats.logistic_mixed(trials, "correct ~ noise + (1 | participant)")
     with pytest.raises(ValueError, match="different data"):

@@ -123,7 +123,7 @@ def test_unreachable_power_is_refused(options):
     ],
 )
 def test_repeated_rows_are_not_independent(simulate_cells, analysis):
-    with pytest.raises(ValueError, match="one row a participant, but p0"):
+    with pytest.raises(ValueError, match="one row a participant, but 'p0'"):
         analysis(simulate_cells())
 
 

@@ -1,0 +1,54 @@
+"""How often a Bayes factor passes 3, in simulated 2 × 5 designs whose effects vary between people.
+
+    python scripts/check_bayes_factors.py [--cohorts 400]
+
+Scores have an error SD of 1, and participants' means an SD of 1. `slope_sd` is the SD over people
+of their own difference between a's two levels, and of their own value for each level of b. In the
+population only a can have an effect, of `effect`. Each term is tested against the model without it.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+
+import choicegym as cg
+from choicegym.support.progress import progress
+
+# Participants, slope_sd and effect.
+POPULATIONS = [(30, 0.0, 0.0), (30, 1.0, 0.0), (30, 2.0, 0.0), (80, 1.0, 0.0), (30, 1.0, 0.7)]
+TESTS = {"a": ("a", "null"), "b": ("b", "null"), "a:b": ("a + b + a:b", "a + b")}
+
+
+def cohort(n: int, slope_sd: float, effect: float, rng: np.random.Generator) -> pd.DataFrame:
+    scores = rng.normal(size=(n, 2, 5)) + rng.normal(size=(n, 1, 1))
+    scores += rng.normal(effect, slope_sd, (n, 1, 1)) * np.array([[-0.5], [0.5]])
+    scores += rng.normal(0, slope_sd, (n, 1, 5))
+    cells = pd.MultiIndex.from_product(map(range, scores.shape), names=["participant", "a", "b"])
+    return pd.DataFrame({"score": scores.ravel()}, index=cells)
+
+
+def over_three(data: pd.DataFrame, random_slopes: bool) -> dict[str, bool]:
+    table = cg.stats.bayes_factors(data, "score", ["a", "b"], random_slopes=random_slopes)
+    log_bf = table.set_index("model")["log_bf10"]
+    return {term: log_bf[full] - log_bf[less] > np.log(3) for term, (full, less) in TESTS.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cohorts", type=int, default=400)
+    cohorts, rng, rows = parser.parse_args().cohorts, np.random.default_rng(0), []
+    with progress("Simulated cohorts", cohorts * len(POPULATIONS)) as advance:
+        for population in POPULATIONS:
+            described = dict(zip(("n", "slope_sd", "effect"), population, strict=True))
+            for _ in range(cohorts):
+                data = cohort(*population, rng)
+                for slopes in (True, False):
+                    rows.append(described | {"random_slopes": slopes} | over_three(data, slopes))
+                advance(1)
+    shares = pd.DataFrame(rows).groupby([*described, "random_slopes"], sort=False).mean()
+    print(f"The share of {cohorts} simulated cohorts with a Bayes factor over 3\n{shares}")
+
+
+if __name__ == "__main__":
+    main()
