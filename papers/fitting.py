@@ -9,9 +9,17 @@ import pandas as pd
 from choicegym.fitting.fit import fit
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.papers.report import PaperReport
+from choicegym.studies.reports.fit_ranking import ranking
 from choicegym.support.lists import listing
 
 RATES = ["learning_rate_pos", "learning_rate_neg"]
+ASSUMPTIONS: dict[str, Any] = {"correlated": False, "guessers": False}
+"""Both papers' model, whatever the defaults of `fit` are."""
+ASSUMPTIONS_TEXT = (
+    "Every fit keeps the paper's assumptions: parameters are independent, each has one SD for "
+    "everyone, and nobody is guessing. Where those fail, a group or trait can seem to have an "
+    "effect that it lacks, so check any such effect with the defaults of choicegym's fit."
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,7 @@ class Fitter:
 
     def __call__(self, trials: pd.DataFrame, model: str, name: str, **options: Any) -> Fit:
         """By `em`, with the papers' hierarchy, unless the options say otherwise."""
-        options = {"correlated": False, "guessers": False} | options
+        options = ASSUMPTIONS | options
         verdict: dict[str, Any] = {
             "fit": name,
             "method": options.get("method", "em"),
@@ -49,6 +57,13 @@ class Fitter:
         if not result.converged:
             self.report.warning(f"The fit “{name}” did not converge. {verdict['problems']}")
         return result
+
+
+def lead_of(fit: Fit, rival: Fit) -> tuple[float, float]:
+    """How far `fit`'s criterion is below `rival`'s, and the SE of that, paired by participant."""
+    table = ranking({"fit": fit, "rival": rival})
+    lead = table["difference"]["rival"] - table["difference"]["fit"]
+    return float(lead), float(table["difference_se"].max())
 
 
 def with_scores(trials: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from choicegym.papers.study import Study
 from choicegym.papers.wording import (
     LEVEL,
     heading,
+    interval_text,
     number,
     series,
     side_by_side,
@@ -71,15 +72,20 @@ class Behaviour:
     def bayes_factors(self, name: str, **design: Any) -> None:
         table = self.each(stats.bayes_factors, seed=self.seed, **design)
         best = table.groupby("measure", sort=False).head(_SHOWN_MODELS)
+        explained = best.rename(
+            columns={"r_squared": "estimate", "r_squared_low": "low", "r_squared_high": "high"}
+        )
         self.report.results(
             name,
             table,
             f"Bayesian repeated-measures ANOVA: the {_SHOWN_MODELS} best models of each measure. "
-            "BF₁₀ is against participants alone; BF model is the change in a model's odds against "
-            "all the others.",
-            best.assign(model=best["model"].map(heading))[
-                ["measure", "model", "bf10", "bf_model", "probability"]
-            ],
+            "BF₁₀ is against the participants' random effects alone; BF model is the change in a "
+            "model's odds against all the others. R², with its 95% interval, counts the random "
+            "effects too, so it is not the share that the named terms explain.",
+            best[["measure", "model", "bf10", "bf_model", "probability"]].assign(
+                model=best["model"].map(heading),
+                r_squared=[interval_text(row) for _, row in explained.iterrows()],
+            ),
         )
 
 
@@ -93,13 +99,14 @@ def varied_factors(study: Study) -> list[str]:
 
 
 def effects_text(table: pd.DataFrame, involving: str = "") -> str:
-    """The significant terms of a table of tests, by measure."""
-    found = significant(table[table["term"].str.contains(involving, regex=False)])
+    """The significant terms of a table of tests, by measure, and how many were tested."""
+    tested = table[table["term"].str.contains(involving, regex=False) & table["p"].notna()]
+    found = significant(tested)
     told = [
         f"on {words(measure)} ({', '.join(dict.fromkeys(rows['term'].map(words)))})"
         for measure, rows in found.groupby("measure", sort=False)
     ]
-    return series(told)
+    return f"{series(told)}, out of {len(tested)} uncorrected test{'s' * (len(tested) != 1)}"
 
 
 def add_behaviour(report: PaperReport, study: Study, seed: int) -> Behaviour:
@@ -175,12 +182,13 @@ def _test(behaviour: Behaviour) -> None:
         report.finding(f"High {factor} {series(told)}.")
     if len(factors) > 1:
         crossed = significant(table[table["term"] == ":".join(FACTORS)])["measure"].map(words)
-        report.finding(f"Volatility and noise interacted on {series(crossed, 'no measure')}.")
-        _simple_effects(behaviour)
+        interacted = f"Volatility × noise was significant for {series(crossed, 'no measure')}."
+        report.finding(interacted)
+        _simple_effects(behaviour, interacted)
     behaviour.bayes_factors("bayes_factors")
 
 
-def _simple_effects(behaviour: Behaviour) -> None:
+def _simple_effects(behaviour: Behaviour, interacted: str) -> None:
     parts = []
     for factor, other in (FACTORS, FACTORS[::-1]):
         tests = behaviour.each(stats.post_hoc, compare=factor, by=other)
@@ -194,6 +202,7 @@ def _simple_effects(behaviour: Behaviour) -> None:
         "post_hoc",
         table,
         "Each factor's effect (high − low) at each level of the other. An asterisk marks p < 0.05 "
-        "after the Bonferroni correction for the two levels.",
+        "after the Bonferroni correction for the two levels. Only the interaction tests whether an "
+        f"effect differs between the levels. {interacted}",
         side_by_side(table, cells),
     )

@@ -39,8 +39,8 @@ def _check(report: PaperReport, study: Study, winners: Winners, seed: int) -> No
         f"step ahead, from theirs. {source}"
     )
     report.finding(
-        f"Running freely, {WINNER} reproduced {(~free['outside']).sum()} of the full sample's "
-        f"{len(free)} condition means within its 89% predictive interval."
+        f"Of the full sample's {len(free)} condition means, {(~free['outside']).sum()} lay within "
+        f"the 89% predictive interval of {WINNER}, running freely. The fit saw these trials."
     )
     report.figure(
         "predictive_checks",

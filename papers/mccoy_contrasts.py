@@ -12,7 +12,7 @@ from choicegym.papers.mccoy_groups import CHANGES, GROUPS
 from choicegym.papers.mccoy_models import WINNER, Winners
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
-from choicegym.papers.wording import count, excluding_zero, number, series, words
+from choicegym.papers.wording import by_chance, count, excluding_zero, number, series, words
 from choicegym.studies.reports.fit_figures import plot_contrast, plot_posteriors
 
 PAIRS = {name: (high, low) for name, (_, high, low) in CHANGES.items()}
@@ -79,14 +79,14 @@ def add_conditions(report: PaperReport, study: Study, fits: Mapping[str, Fit]) -
     table = _contrasts(differences)
     for _, row in table.iterrows():
         report.values[f"{row['parameter']} {row['contrast']}"] = _middle(row)
-    report.finding(f"Changes in parameters whose 89% HDI excludes 0: {_meaningful(table)}.")
+    report.finding(f"Between conditions, {_meaningful(table)}.")
     _forest(report, "condition_contrasts", table, "Differences between conditions")
     report.results(
         "condition_contrasts",
         table,
         "The differences whose 89% highest-density interval (HDI) excludes 0; the CSV has all. "
-        f"{_ROPE} Separate fits ignore that the same people met each condition, which widens "
-        "these intervals.",
+        f"{_ROPE} Separate fits ignore that the same people met each condition, which tends to "
+        "widen these intervals.",
         excluding_zero(table)[_COLUMNS],
     )
 
@@ -103,10 +103,7 @@ def add_groups(report: PaperReport, winners: Winners) -> None:
         "Each population median in the groups low and high in anxiety.",
     )
     between = _contrasts({c: _less(high[c].draws(), low[c].draws()) for c in conditions})
-    report.paragraph(
-        f"Differences of high less low anxiety whose 89% HDI excludes 0: {_meaningful(between)}. "
-        f"Chance alone gives about {0.11 * len(between):.0f} of these {len(between)}."
-    )
+    report.paragraph(f"For high less low anxiety, {_meaningful(between)}.")
     _forest(report, "group_contrasts", between, "High less low anxiety")
     report.attach("group_contrasts", between)
     within = {group: _differences(winners[group]) for group in GROUPS}
@@ -115,7 +112,10 @@ def add_groups(report: PaperReport, winners: Winners) -> None:
         report.attach(
             "condition_contrasts_by_group", pd.concat(tables, names=["group"]).droplevel(-1)
         )
-        report.paragraph("Differences between conditions whose 89% HDI excludes 0, in each group:")
+        report.paragraph(
+            "Each group's differences between conditions follow. One that is listed for one group "
+            "and not for the other does not show that the groups differ."
+        )
         report.bullets([f"{g.capitalize()}: {_meaningful(table)}." for g, table in tables.items()])
     _main_hypothesis(report, *within.values())
 
@@ -137,7 +137,7 @@ def _main_hypothesis(
         "The paper's main hypothesis is that noise raises learning rates more in the high-anxiety "
         f"group. Of {len(table)} differences of differences, "
         f"{count((table['low'] > 0).sum())} had an 89% HDI above 0, and "
-        f"{count((table['high'] < 0).sum())} below."
+        f"{count((table['high'] < 0).sum())} below; {by_chance(len(table))} in all."
     )
     panels = pd.DataFrame(
         {
@@ -169,7 +169,10 @@ def _meaningful(table: pd.DataFrame) -> str:
             for parameter, change in zip(rows["parameter"], rows["estimate"], strict=True)
         ]
         told.append(f"{_MEANINGS.get(str(name), str(name))}, {series(changes)}")
-    return "; ".join(told) or "none"
+    return (
+        f"{count(len(excluding_zero(table)))} of {len(table)} differences in parameters had an 89% "
+        f"HDI that excludes 0 ({by_chance(len(table))}){': ' * bool(told)}{'; '.join(told)}"
+    )
 
 
 def _forest(report: PaperReport, name: str, table: pd.DataFrame, what: str) -> None:

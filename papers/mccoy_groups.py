@@ -5,7 +5,7 @@ import pandas as pd
 from choicegym.analysis import plots, stats
 from choicegym.papers.mccoy_behaviour import Behaviour, effects_text, varied_factors
 from choicegym.papers.study import Study
-from choicegym.papers.wording import number, words
+from choicegym.papers.wording import LEVEL, correlation_text, f_text, words
 from choicegym.studies.reports.parts import or_say_why
 
 GROUPS = ("low anxiety", "high anxiety")
@@ -73,13 +73,14 @@ def add_anxiety(behaviour: Behaviour) -> pd.Series | None:
             "anova_anxiety", "ANOVAs with anxiety as a centred covariate", covariate="anxiety"
         )
         report.finding(
-            "Significant effects that involve anxiety, as a covariate (uncorrected): "
+            "Significant effects that involve anxiety, as a covariate: "
             f"{effects_text(table, 'anxiety')}."
         )
         report.paragraph(
             "The covariate is centred, so the other effects are tested at mean anxiety. Uncentred, "
-            "they would be tested at a score of 0, where they often vanish."
+            "they would be tested at a score of 0."
         )
+        _win_stay(behaviour.among(anxiety), table)
     with or_say_why(report, "the Bayes factors with anxiety as a covariate"):
         behaviour.among(anxiety).bayes_factors("bayes_factors_anxiety", covariate="anxiety")
     with or_say_why(report, "the correlations of anxiety with changes in behaviour"):
@@ -96,14 +97,32 @@ def add_anxiety(behaviour: Behaviour) -> pd.Series | None:
     return groups
 
 
+def _win_stay(behaviour: Behaviour, anova: pd.DataFrame) -> None:
+    """The paper's Figure 7."""
+    if "win_stay" not in behaviour.measures:
+        return
+    report, cells = behaviour.report, behaviour.cells
+    term = ":".join([*varied_factors(behaviour.study), "anxiety"])
+    test = anova[(anova["measure"] == "win_stay") & (anova["term"] == term)].iloc[0]
+    report.figure(
+        "win_stay_and_anxiety",
+        plots.scatter(cells, "anxiety", "win_stay", panel="condition"),
+        "Win-stay against anxiety in each condition, with 95% bands, as in the paper's Figure 7. "
+        f"The interaction of {words(term)} was {'' if test['p'] < LEVEL else 'not '}significant: "
+        f"{f_text(test)}. Each correlation is in tables/win_stay_and_anxiety.csv.",
+    )
+    tests = stats.correlations(cells, "win_stay", "anxiety", by="condition")
+    report.attach("win_stay_and_anxiety", tests)
+
+
 def _changes(behaviour: Behaviour) -> None:
     report, names = behaviour.report, behaviour.measures
     changes = changes_of(behaviour.cells, names, behaviour.study)
     tests = stats.correlations(changes, names, "anxiety", by="change")
     report.attach("anxiety_and_behaviour_changes", tests)
     first = changes["change"].iloc[0]
-    r = tests.loc[(tests["change"] == first) & (tests["x"] == names[-1]), "r"].iloc[0]
-    report.values[f"r anxiety {names[-1]} {first}"] = r
+    test = tests[(tests["change"] == first) & (tests["x"] == names[-1])].iloc[0]
+    report.values[f"r anxiety {names[-1]} {first}"] = test["r"]
     shown = {name: f"Change in {words(name)}" for name in names}
     report.figure(
         "anxiety_and_behaviour_changes",
@@ -113,7 +132,7 @@ def _changes(behaviour: Behaviour) -> None:
             list(shown.values()),
         ),
         f"Each participant's change in behaviour ({first}) against anxiety, with 95% bands. For "
-        f"{words(names[-1])}, r = {number(r)}. Every change is in "
+        f"{words(names[-1])}, {correlation_text(test)}. Every change is in "
         "tables/anxiety_and_behaviour_changes.csv.",
     )
 

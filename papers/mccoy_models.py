@@ -9,7 +9,7 @@ from choicegym.fitting.results.result import Fit
 from choicegym.papers.fitting import Fitter
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
-from choicegym.papers.wording import series
+from choicegym.papers.wording import is_clear, series
 from choicegym.studies.reports.fit_ranking import ranking
 from choicegym.studies.reports.parts import or_say_why
 from choicegym.support.progress import progress
@@ -81,7 +81,7 @@ def _compare(report: PaperReport, table: pd.DataFrame) -> None:
         if len(rows) == size and set(table["model"]) == set(MODELS):
             report.values[name] = (rows["model"] == WINNER).sum()
     report.finding(
-        f"In {len(best)} comparison{'s' * (len(best) > 1)} by {criterion}, the best model was "
+        f"In {len(best)} comparison{'s' * (len(best) > 1)}, the lowest {criterion} was that of "
         f"{series(f'{model} in {count}' for model, count in wins.items())}.{_doubts(table)}"
     )
     report.paragraph(
@@ -120,7 +120,7 @@ def _doubts(table: pd.DataFrame) -> str:
     """How many of the comparisons are close, or rest on a fit that did not converge."""
     comparisons = table.groupby(["sample", "condition"], sort=False)
     second = comparisons.nth(1)
-    close = int((second["difference"] <= 2 * second["difference_se"]).sum())
+    close = int((~is_clear(second["difference"], second["difference_se"])).sum())
     unsure = int((~comparisons["converged"].all()).sum())
     ties = f" In {close}, the lead was within two standard errors of a tie."
     return ties * bool(close) + f" In {unsure}, a fit did not converge." * bool(unsure)

@@ -39,7 +39,12 @@ def mccoy_figures(experiment: int) -> pd.DataFrame:
     """By the name that a report records: a `figure`, its `published` value, and `target`."""
     first = experiment == 1
     rows = [
-        (f"{name} {change}", f"{heading(name)}, {change}: middle of HDI", (low + high) / 2, first)
+        (
+            f"{name} {change}",
+            f"{heading(name)}, {change}: middle of HDI",
+            (low + high) / 2,
+            (name, change) in INTERVALS[1],  # Both experiments' cohorts share one population.
+        )
         for (name, change), (low, high) in INTERVALS[experiment].items()
     ]
     if first:

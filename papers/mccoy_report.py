@@ -1,7 +1,7 @@
 """The analyses of McCoy & Lawson (2025), in the paper's order."""
 
 from choicegym.papers import mccoy_contrasts
-from choicegym.papers.fitting import Fitter, add_convergence
+from choicegym.papers.fitting import ASSUMPTIONS_TEXT, Fitter, add_convergence
 from choicegym.papers.mccoy_behaviour import add_behaviour
 from choicegym.papers.mccoy_checks import add_checks
 from choicegym.papers.mccoy_exploratory import add_exploratory
@@ -64,8 +64,8 @@ def add_analyses(report: PaperReport, study: Study, fitter: Fitter, recovery: bo
         "Accuracy is the rate of choosing the better option of the current run, whatever it paid. "
         "Win-stay and lose-shift count the trials that follow an answered trial of the same block. "
         "Tests are two-sided at 0.05, and their intervals are 95%. ANOVAs use type III sums of "
-        "squares. Bayes factors use the default priors of R's BayesFactor, with a random "
-        "intercept for participants."
+        "squares. Bayes factors use the default priors of R's BayesFactor, and every model gives "
+        "each participant a random intercept and, where two factors vary, a random slope for each."
     )
     if described:
         report.paragraph(
@@ -83,3 +83,4 @@ def add_analyses(report: PaperReport, study: Study, fitter: Fitter, recovery: bo
         + " The perseveration rival and the in-hierarchy trait effects use em, with logit links "
         "for rates and a log link for the inverse temperature."
     )
+    report.paragraph(ASSUMPTIONS_TEXT)

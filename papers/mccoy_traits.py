@@ -10,6 +10,7 @@ from choicegym.papers.mccoy_models import WINNER
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
 from choicegym.papers.wording import (
+    by_chance,
     count,
     excluding_zero,
     heading,
@@ -57,14 +58,15 @@ def _changes(
             effects.append(fit.effects[fit.effects["term"].str.contains(":")].assign(change=name))
             advance(1)
     two_step = tests[["change", "parameter", "r", "p", "p_corrected", "n"]]
-    table = two_step.merge(pd.concat(effects).drop(columns="sigma"))
+    in_hierarchy = pd.concat(effects).drop(columns="sigma")
+    table = two_step.merge(in_hierarchy, on=["change", "parameter"], suffixes=("", "_hierarchy"))
     for _, row in table.iterrows():
         report.values[f"r {trait} {row['parameter']} {row['change']}"] = row["r"]
     report.finding(
         f"Of {len(table)} changes in learning rate, {count(len(significant(table)))} correlated "
         f"with {trait} at p < 0.05 ({count(len(significant(table, 'p_corrected')))} after "
         f"correction). Inside the hierarchy, {count(len(excluding_zero(table)))} had an 89% "
-        f"interval that excludes 0; chance alone gives about {0.11 * len(table):.0f}."
+        f"interval that excludes 0; {by_chance(len(table))}."
     )
     plotted = _PLOTTED[trait] if _PLOTTED[trait] in list(names) else names[0]
     labels = dict(zip(RATES, ("Change in positive rate", "Change in negative rate"), strict=True))

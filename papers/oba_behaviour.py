@@ -59,8 +59,8 @@ def _against_chance(report: PaperReport, study: Study) -> None:
     above = significant(tests, "p_corrected")["difference"] > 0
     report.values["lowest accuracy"] = tests["mean"].min()
     report.finding(
-        f"The better option was chosen above chance in {above.sum()} of {len(tests)} combinations "
-        f"of domain and trial type (Bonferroni-corrected), at mean rates from "
+        f"The better option was chosen significantly above chance in {above.sum()} of {len(tests)} "
+        "combinations of domain and trial type (Bonferroni-corrected). The mean rates ran from "
         f"{number(tests['mean'].min())} to {number(tests['mean'].max())}."
     )
     curve = learning_curve(study.index, ["domain", "trial_type"], along="presentation")

@@ -6,10 +6,10 @@ import pandas as pd
 
 from choicegym.analysis import stats
 from choicegym.fitting.results.result import Fit
-from choicegym.papers.fitting import RATES, Fitter
+from choicegym.papers.fitting import RATES, Fitter, lead_of
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
-from choicegym.papers.wording import number, series
+from choicegym.papers.wording import is_clear, lead_text
 from choicegym.studies.reports.fit_figures import plot_comparison
 from choicegym.studies.reports.fit_ranking import ranking, verdict
 from choicegym.support.progress import progress
@@ -36,8 +36,8 @@ def add_comparison(report: PaperReport, study: Study, fitter: Fitter) -> None:
     report.finding(verdict(table))
     if table.index[0] != SPLIT:
         report.note(
-            f"The paper's winner, {SPLIT}, does not win here. The sections below use it all the "
-            "same, so that they can be read beside the paper."
+            f"The paper's winner, {SPLIT}, does not have the lowest iBIC here. The sections below "
+            "use it all the same, so that they can be read beside the paper."
         )
     report.figure(
         "comparison",
@@ -55,14 +55,14 @@ def add_one_rate_variants(report: PaperReport, study: Study, fitter: Fitter, ful
     for domain in study.levels:
         name = f"one rate in {domain}"
         fits[name] = tied = variant(f"{SPLIT}, {name}", tie={domain: RATES})
-        assert tied.ibic is not None and full.ibic is not None
-        cost = report.values[f"one rate {domain}"] = tied.ibic - full.ibic
+        cost, error = lead_of(full, tied)
+        report.values[f"one rate {domain}"] = cost
         costs.append(
-            f"{'raises' if cost > 0 else 'lowers'} it by {number(abs(cost), 1)} in {domain}"
+            f"In {domain}, a single learning rate {'raises' if cost > 0 else 'lowers'} it by "
+            + lead_text(abs(cost), error)
+            + ("." if is_clear(abs(cost), error) else ", within two standard errors of a tie.")
         )
-    report.paragraph(
-        f"The paper tests the asymmetry by iBIC. A single learning rate {series(costs)}."
-    )
+    report.paragraph(" ".join(["The paper tests the asymmetry by iBIC.", *costs]))
     report.results(
         "one_rate_variants",
         ranking(fits),

@@ -9,7 +9,7 @@ from choicegym.papers.fitting import RATES
 from choicegym.papers.oba_behaviour import scores
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
-from choicegym.papers.wording import number, series, words
+from choicegym.papers.wording import correlation_text, series, words
 from choicegym.studies.reports.parts import or_say_why
 
 PREDICTORS = ["rate_contrast", "utility_weight"]
@@ -42,10 +42,12 @@ def _risky_choices(report: PaperReport, table: pd.DataFrame) -> None:
     for name, rows in correlations.groupby("x", sort=False):
         found = dict(zip(rows["domain"], rows["r"], strict=True))
         report.values |= {f"r {name} {domain}": r for domain, r in found.items()}
-        told.append(
-            f"the {words(name)} at r = {series(f'{number(r)} ({d})' for d, r in found.items())}"
-        )
-    report.finding(f"Risky choices correlated with {', and with '.join(told)}.")
+        each = (f"{correlation_text(row)} in {row['domain']}" for _, row in rows.iterrows())
+        told.append(f"with the {words(name)} was {series(each)}")
+    report.finding(
+        f"The correlation of risky choices {'; that '.join(told)} (95% intervals). The parameters "
+        "were estimated from the same choices."
+    )
     report.figure(
         "parameters_and_risky_choices",
         plots.scatter(table, PREDICTORS, "risky_choice", group="domain"),

@@ -1,7 +1,7 @@
 """The analyses of Oba, Katahira & Ohira (2021), in the paper's order."""
 
 from choicegym.papers import oba_models
-from choicegym.papers.fitting import Fitter, add_convergence
+from choicegym.papers.fitting import ASSUMPTIONS_TEXT, Fitter, add_convergence
 from choicegym.papers.oba_behaviour import add_learning, add_risk_preference
 from choicegym.papers.oba_parameters import add_parameters_and_choices, estimates
 from choicegym.papers.oba_published import oba_figures
@@ -62,3 +62,4 @@ def add_analyses(report: PaperReport, study: Study, fitter: Fitter, recovery: bo
             "approximation by importance sampling."
         )
     report.paragraph("The perseveration rival and the in-hierarchy trait effects always use em.")
+    report.paragraph(ASSUMPTIONS_TEXT)

@@ -11,6 +11,7 @@ from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
 from choicegym.papers.wording import (
     LEVEL,
+    by_chance,
     count,
     excluding_zero,
     heading,
@@ -120,10 +121,10 @@ def _simple_slopes(report: PaperReport, table: pd.DataFrame, traits: list[str]) 
     centred = table[[TRAIT, MODERATOR]] - table[[TRAIT, MODERATOR]].mean()
     product = table.assign(interaction=centred.prod(axis="columns"))
     alone = stats.regression(product, RATE, [*traits, "interaction"]).coefficients
-    low, high, interaction = (
-        f"β = {number(row['beta'])}, {p_text(row['p'])}"
-        for row in (slopes.iloc[0], slopes.iloc[1], alone.iloc[-1])
-    )
+    # The slopes come from the model with every two-way product, so its term is their test.
+    crossed = stats.hierarchical_regression(table, RATE, [TRAIT, MODERATOR, *others]).coefficients
+    interaction = crossed[crossed["term"] == f"{TRAIT}:{MODERATOR}"].iloc[0]
+    low, high = slopes.iloc[0], slopes.iloc[1]
     report.values |= {
         "slope low": slopes["beta"].iloc[0],
         "slope high": slopes["beta"].iloc[1],
@@ -131,12 +132,14 @@ def _simple_slopes(report: PaperReport, table: pd.DataFrame, traits: list[str]) 
     }
     report.finding(
         "In the paper, primary psychopathy lowered the positive learning rate in losses where "
-        f"anxiety was low. Here that slope, at 1 SD below mean anxiety, "
-        f"{_slope_verdict(slopes.iloc[0])} ({low}, n = {len(table)})."
+        "anxiety was low, and not where it was high. Here psychopathy × anxiety "
+        f"({_beta_text(interaction)}, n = {len(table)}) {_verdict(interaction, low)}."
     )
     report.paragraph(
-        f"At 1 SD above, the slope is {high}. Entered as the only interaction, psychopathy × "
-        f"anxiety has {interaction}. These p values are uncorrected."
+        f"The slope of psychopathy is {_beta_text(low)} at 1 SD below mean anxiety, and "
+        f"{_beta_text(high)} at 1 SD above. Only the interaction tests whether the two differ. "
+        f"Entered as the only interaction, it has {_beta_text(alone.iloc[-1])}. These p values "
+        "are uncorrected."
     )
     report.attach("simple_slopes", slopes)
     report.attach("psychopathy_by_anxiety", alone)
@@ -147,10 +150,21 @@ def _simple_slopes(report: PaperReport, table: pd.DataFrame, traits: list[str]) 
     )
 
 
-def _slope_verdict(slope: pd.Series) -> str:
-    if not slope["p"] < LEVEL:
-        return "was not significant"
-    return f"was significant in the {'same' if slope['beta'] < 0 else 'opposite'} direction"
+def _beta_text(row: pd.Series) -> str:
+    return f"β = {number(row['beta'])}, {p_text(row['p'])}"
+
+
+def _verdict(interaction: pd.Series, low: pd.Series) -> str:
+    """The paper's interaction is positive, and its slope at `low` anxiety negative."""
+    if not interaction["p"] < LEVEL:
+        return "was not significant, so these data do not show that the slope depends on anxiety"
+    slope = "not significant"
+    if low["p"] < LEVEL:
+        slope = f"significantly {'negative' if low['beta'] < 0 else 'positive'}"
+    return (
+        f"was significant in the {'same' if interaction['beta'] > 0 else 'opposite'} direction, "
+        f"and the slope at low anxiety was {slope}"
+    )
 
 
 def _in_hierarchy(
@@ -171,8 +185,7 @@ def _in_hierarchy(
     )
     report.finding(
         f"Estimated inside the hierarchy, {len(excluding_zero(effects))} of {len(effects)} trait "
-        f"effects have an 89% interval that excludes 0; chance alone gives about "
-        f"{0.11 * len(effects):.0f}."
+        f"effects have an 89% interval that excludes 0; {by_chance(len(effects))}."
     )
     for domain, part in effects.groupby("domain"):
         report.figure(

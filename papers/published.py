@@ -19,9 +19,11 @@ def add_published(report: PaperReport, study: Study, figures: pd.DataFrame) -> N
             None if pd.isna(value) else number(value, _decimals(value)) for value in table[column]
         ]
     if study.calibrated:
+        values = "Experiment 1's values of " * (study.paper.experiment == 2)
         report.note(
-            "The simulated population was calibrated to the figures marked as targets, so "
-            "agreement with those is not a replication. The others are shown as they fell."
+            f"The simulated population was calibrated to {values}the figures marked as targets, so "
+            "agreement with those is not a replication. Nor is agreement with the others, many of "
+            "which follow from the targets or from the model that made the choices."
         )
         shown["calibration_target"] = table["target"]
     elif study.simulated:

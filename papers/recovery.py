@@ -7,7 +7,7 @@ import pandas as pd
 
 from choicegym.fitting.results.result import Fit
 from choicegym.papers import mccoy_models, oba_models
-from choicegym.papers.fitting import Fitter
+from choicegym.papers.fitting import ASSUMPTIONS, Fitter
 from choicegym.papers.report import PaperReport
 from choicegym.papers.wording import number, series, words
 from choicegym.studies.planning.recover import recover
@@ -31,7 +31,7 @@ def add_oba_recovery(report: PaperReport, fitter: Fitter) -> None:
         )
         own = found.parameters.xs(oba_models.WINNER).reset_index()
         report.values["lowest recovery"] = own["r"].min()
-        _conclude(report, found, own, "domain")
+        _conclude(report, found, own, oba_models.WINNER, "domain", cohorts=1)
 
 
 def add_mccoy_recovery(
@@ -61,23 +61,33 @@ def add_mccoy_recovery(
         fits = {fit.record.model: fit for fit in rivals}
         found = _recover(fitter, fits, "reversal", replicates=MCCOY_COHORTS, method="em")
         add_recovery(report, found, models=[name], title=None)
-        _conclude(report, found, table, "condition")
+        _conclude(report, found, table, name, "condition", MCCOY_COHORTS)
 
 
 def _recover(fitter: Fitter, fits: Mapping[str, Fit], task: str, **options: Any) -> Recovery:
-    return recover(fits, replay={"task": task}, seed=fitter.seed, workers=fitter.workers, **options)
+    running: dict[str, Any] = {"seed": fitter.seed, "workers": fitter.workers}
+    return recover(fits, replay={"task": task}, **running, **ASSUMPTIONS, **options)
 
 
-def _conclude(report: PaperReport, found: Recovery, parameters: pd.DataFrame, level: str) -> None:
+def _conclude(
+    report: PaperReport,
+    found: Recovery,
+    parameters: pd.DataFrame,
+    model: str,
+    level: str,
+    cohorts: int,
+) -> None:
     worst = parameters.sort_values("r").iloc[0]
     where = f" in {worst[level]}" if level in worst else ""
     text = (
-        f"In simulation, true and recovered parameters correlated from r = {number(worst['r'])} "
+        f"In one simulated cohort, the true and recovered parameters of {model} correlated from "
+        f"r = {number(worst['r'])} "
         f"({words(worst['parameter'])}{where}) to {number(parameters['r'].max())}."
     )
     if (confusion := found.confusion) is not None:
-        won = sum(shares[str(model)] > 0.5 for model, shares in confusion.iterrows())
+        won = sum(shares[str(name)] > 0.5 for name, shares in confusion.iterrows())
         if set(confusion.index) == set(oba_models.MODELS):  # The published count is out of these.
             report.values["models recovered"] = won
-        text += f" Of the {len(confusion)} models, {won} won in most cohorts that they generated."
+        own = "the one cohort" if cohorts == 1 else f"most of the {cohorts} cohorts"
+        text += f" Of the {len(confusion)} models, {won} won in {own} that each generated."
     report.finding(text)

@@ -6,10 +6,11 @@ import pandas as pd
 
 from choicegym.analysis import plots
 from choicegym.fitting.results.contrasts import contrast
-from choicegym.papers.fitting import RATES, Fitter
+from choicegym.fitting.results.result import Fit
+from choicegym.papers.fitting import RATES, Fitter, lead_of
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Study
-from choicegym.papers.wording import interval_text, series
+from choicegym.papers.wording import interval_text, is_clear, lead_text, series
 from choicegym.studies.reports.parts import or_say_why
 from choicegym.support.progress import progress
 
@@ -26,11 +27,8 @@ def add_rival(report: PaperReport, study: Study, fitter: Fitter, model: str) -> 
     with progress("Fitting the perseveration rival", len(study.levels)) as advance:
         for level in study.levels:
             with or_say_why(report, f"the perseveration rival in {level}"):
-                rows += [
-                    {study.factor: level, "variant": variant}
-                    | _asymmetry(fitter, study.at(level), model + extension, level)
-                    for variant, extension in VARIANTS.items()
-                ]
+                found = _variants(fitter, study.at(level), model, level)
+                rows += [{study.factor: level} | row for row in found]
             advance(1)
     if not rows:
         return
@@ -40,16 +38,17 @@ def add_rival(report: PaperReport, study: Study, fitter: Fitter, model: str) -> 
         {
             study.factor: table[study.factor],
             "variant": table["variant"],
-            "Lead of two rates": table["two_rates_lead"].where(table["converged"]),
+            "Lead of two rates": _leads(table, "two_rates_lead"),
             "Positive − negative rate": [interval_text(row) for _, row in table.iterrows()],
-            "iBIC of the better fit": table["best_ibic"],
+            "Lead of the trace": _leads(table, "trace_lead"),
             "converged": table["converged"],
         }
     )
     report.results(
         "perseveration_rival",
         table,
-        "The lead is the iBIC of one rate less that of two, so above 0 favours two. The "
+        "A lead is the iBIC that two rates, or the trace, save; its standard error is paired by "
+        "participant. The trace's is between the better fits with it and without. The "
         "difference is between population medians, with its 89% HDI. Two rates can lead where "
         "that is near 0, if people differ in which of theirs is the larger.",
         shown,
@@ -62,18 +61,38 @@ def add_rival(report: PaperReport, study: Study, fitter: Fitter, model: str) -> 
     )
 
 
-def _asymmetry(fitter: Fitter, trials: pd.DataFrame, model: str, level: str) -> dict[str, Any]:
-    two = fitter(trials, model, f"{model}, {level} alone")
-    one = fitter(trials, model, f"{model} with one rate, {level} alone", tie=RATES)
-    assert one.ibic is not None and two.ibic is not None
-    draws = two.draws()
-    difference = contrast((draws[RATES[0]] - draws[RATES[1]]).to_frame("asymmetry")).iloc[0]
-    return {
-        "two_rates_lead": one.ibic - two.ibic,
-        **{name: difference[name] for name in ("estimate", "low", "high", "p_direction")},
-        "best_ibic": min(one.ibic, two.ibic),
-        "converged": one.converged and two.converged,
-    }
+def _leads(table: pd.DataFrame, column: str) -> list[str | None]:
+    return [
+        lead_text(row[column], row[f"{column}_se"])
+        if row["converged"] and pd.notna(row[column])
+        else None
+        for _, row in table.iterrows()
+    ]
+
+
+def _variants(fitter: Fitter, trials: pd.DataFrame, model: str, level: str) -> list[dict[str, Any]]:
+    """A row for each of `VARIANTS`."""
+    rows, better = [], list[Fit]()
+    for variant, extension in VARIANTS.items():
+        name = model + extension
+        two = fitter(trials, name, f"{name}, {level} alone")
+        one = fitter(trials, name, f"{name} with one rate, {level} alone", tie=RATES)
+        lead, error = lead_of(two, one)
+        better.append(two if lead > 0 else one)
+        draws = two.draws()
+        difference = contrast((draws[RATES[0]] - draws[RATES[1]]).to_frame("asymmetry")).iloc[0]
+        rows.append(
+            {
+                "variant": variant,
+                "two_rates_lead": lead,
+                "two_rates_lead_se": error,
+                **{key: difference[key] for key in ("estimate", "low", "high", "p_direction")},
+                "best_ibic": better[-1].ibic,
+                "converged": one.converged and two.converged,
+            }
+        )
+    rows[-1]["trace_lead"], rows[-1]["trace_lead_se"] = lead_of(better[-1], better[0])
+    return rows
 
 
 def _conclusion(table: pd.DataFrame, factor: str, levels: int) -> str:
@@ -84,18 +103,20 @@ def _conclusion(table: pd.DataFrame, factor: str, levels: int) -> str:
         return unjudged
 
     def where(rows: pd.DataFrame) -> str:
-        every = len(rows) == levels > 1
-        return f"every {factor}" if every else series(rows[factor], f"no {factor}")
+        return f"every {factor}" if len(rows) == levels > 1 else series(rows[factor])
 
-    plain, traced = (
-        where(table[(table["variant"] == variant) & (table["two_rates_lead"] > 0)])
-        for variant in VARIANTS
-    )
-    best = table.loc[table.groupby(factor, sort=False)["best_ibic"].idxmin()]
-    with_trace = table[table["variant"] == "with trace"]
-    sides = {"above": with_trace["low"] > 0, "below": with_trace["high"] < 0}
+    def judged(rows: pd.DataFrame, column: str) -> str:
+        lead, error = rows[column], rows[f"{column}_se"]
+        better, worse = is_clear(lead, error), is_clear(-lead, error)
+        kinds = {"better": better, "worse": worse, "about equally well": ~(better | worse)}
+        return ", and ".join(
+            f"{kind} in {where(rows[at])}" for kind, at in kinds.items() if at.any()
+        )
+
+    plain, traced = (table[table["variant"] == variant] for variant in VARIANTS)
+    sides = {"above": traced["low"] > 0, "below": traced["high"] < 0}
     leans = [
-        f"{side} the negative in {where(with_trace[at])}" for side, at in sides.items() if at.any()
+        f"{side} the negative in {where(traced[at])}" for side, at in sides.items() if at.any()
     ]
     direction = (
         f"the population's positive rate was {series(leans)}"
@@ -103,8 +124,10 @@ def _conclusion(table: pd.DataFrame, factor: str, levels: int) -> str:
         else "the population's two rates did not clearly differ"
     )
     return (
-        f"Two learning rates fitted better than one in {plain}; with perseveration in the model, "
-        f"{'they still did' if traced == plain and plain != f'no {factor}' else f'in {traced}'}. "
-        f"Perseveration improved the best fit in {where(best[best['variant'] == 'with trace'])}. "
-        f"Allowing for it, {direction} (89% HDI)." + f" {unjudged}" * bool(unsure)
+        "Counting a lead within two standard errors as a tie, two learning rates, against one, "
+        f"fitted {judged(plain, 'two_rates_lead')}. With perseveration in both models, they fitted "
+        f"{judged(traced, 'two_rates_lead')}. Perseveration itself, against none, fitted "
+        f"{judged(traced, 'trace_lead')}. Allowing for it, {direction} (89% HDI)."
+        + f" {unjudged}"
+        * bool(unsure)
     )

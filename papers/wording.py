@@ -75,6 +75,25 @@ def interval_text(row: Any, decimals: int = 2) -> str:
     return f"{estimate} [{low}, {high}]"
 
 
+def correlation_text(row: Any) -> str:
+    """A row of `correlations`, with its 95% interval."""
+    return "r = " + interval_text({"estimate": row["r"], "low": row["low"], "high": row["high"]})
+
+
+def lead_text(lead: float, error: float) -> str:
+    return f"{number(lead, 1)} (SE {number(error, 1)})"
+
+
+def is_clear(lead: Any, error: Any) -> Any:
+    """Whether a model's lead is more than two standard errors from a tie."""
+    return lead > 2 * error
+
+
+def by_chance(intervals: int) -> str:
+    """How many 89% intervals would exclude 0 if there were no effect."""
+    return f"chance alone gives about {0.11 * intervals:.1f}"
+
+
 def significant(table: pd.DataFrame, column: str = "p") -> pd.DataFrame:
     return table[table[column] < LEVEL]
 

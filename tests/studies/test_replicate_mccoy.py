@@ -8,12 +8,14 @@ import choicegym as cg
 from choicegym.papers import mccoy_mixed
 from choicegym.papers.cohorts import paper_cohort
 from choicegym.papers.data import add_data
+from choicegym.papers.fitting import ASSUMPTIONS, RATES
 from choicegym.papers.mccoy_behaviour import add_behaviour, effects_text
 from choicegym.papers.mccoy_models import _doubts
+from choicegym.papers.mccoy_published import mccoy_figures
 from choicegym.papers.report import PaperReport
 from choicegym.papers.rival import _conclusion
 from choicegym.papers.study import Paper, load_study
-from choicegym.papers.wording import interval_text
+from choicegym.papers.wording import f_text, interval_text
 from choicegym.studies.reports.methods_text import methods_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
@@ -157,24 +159,73 @@ def test_conditions_come_from_whichever_columns_name_them():
         load(trials.assign(noise=trials["volatility"]))
 
 
-def test_an_unconverged_rival_supports_no_conclusion():
-    table = pd.DataFrame(
+def rival_table(**columns):
+    return pd.DataFrame(
         {
             "condition": ["LVLN", "LVLN", "HVLN", "HVLN"],
             "variant": ["without trace", "with trace"] * 2,
             "two_rates_lead": [30, 900, 30, -5],
+            "two_rates_lead_se": 2,
+            "trace_lead": [np.nan, 20, np.nan, 20],
+            "trace_lead_se": [np.nan, 2, np.nan, 2],
             "low": [0.1, 0.1, 0.1, -0.3],
             "high": [0.2, 0.2, 0.2, -0.1],
-            "best_ibic": [100, 120, 100, 80],
-            "converged": [True, False, True, True],
+            "converged": True,
         }
+        | columns
     )
-    assert _conclusion(table, "condition", 2) == (
-        "Two learning rates fitted better than one in HVLN; with perseveration in the model, in no "
-        "condition. Perseveration improved the best fit in HVLN. Allowing for it, the population's "
-        "positive rate was below the negative in HVLN (89% HDI). Perseveration is not judged in "
-        "LVLN, where a fit did not converge."
+
+
+def test_an_unconverged_rival_supports_no_conclusion():
+    assert _conclusion(rival_table(converged=[True, False, True, True]), "condition", 2) == (
+        "Counting a lead within two standard errors as a tie, two learning rates, against one, "
+        "fitted better in HVLN. With perseveration in both models, they fitted worse in HVLN. "
+        "Perseveration itself, against none, fitted better in HVLN. Allowing for it, the "
+        "population's positive rate was below the negative in HVLN (89% HDI). Perseveration is not "
+        "judged in LVLN, where a fit did not converge."
     )
+
+
+def test_a_lead_within_its_error_is_not_called_better():
+    table = rival_table(two_rates_lead=[14, 14, 90, 14], two_rates_lead_se=21, trace_lead_se=15)
+    text = _conclusion(table, "condition", 2)
+    assert "fitted better in HVLN, and about equally well in LVLN." in text
+    assert text.count("fitted about equally well in every condition.") == 2
+
+
+def test_a_leads_error_is_paired_by_participant(planted):
+    trials, result = planted
+    two, one = (
+        cg.fit(trials.query("condition == 'LVLN'"), "fu_rp_ip", tie=tie, **ASSUMPTIONS)
+        for tie in (None, RATES)
+    )
+    gains = 2 * (two.participants["log_evidence"] - one.participants["log_evidence"])
+    row = result.tables["perseveration_rival"].iloc[0]
+    assert row["two_rates_lead"] == pytest.approx(one.ibic - two.ibic)
+    assert row["two_rates_lead_se"] == pytest.approx(gains.std() * np.sqrt(32))
+
+
+def test_every_fit_keeps_the_papers_assumptions(planted):
+    for fit in planted[1].fits.values():
+        assert ASSUMPTIONS.items() <= fit.record.structure.items()
+
+
+def test_figure_7_and_its_correlations(planted):
+    tables = planted[1].tables
+    cells = tables["measures"].query("condition == 'LVHN'").set_index("participant")
+    people = paper_cohort("mccoy2025", 2, n=32, seed=1)[1].set_index("participant").drop("sim007")
+    found = tables["win_stay_and_anxiety"].set_index("condition")["r"]["LVHN"]
+    assert found == pytest.approx(cells["win_stay"].corr(people["anxiety"]))
+    test = tables["anova_anxiety"].set_index(["measure", "term"])
+    assert f_text(test.loc["win_stay", "volatility:noise:anxiety"]) in text_of(planted[1].report)
+
+
+@pytest.mark.parametrize("experiment", [1, 2])
+def test_contrasts_that_the_population_was_calibrated_to_are_marked(experiment):
+    figures = mccoy_figures(experiment)
+    assert figures["target"]["learning_rate_neg HVLN − LVLN"]
+    assert figures["target"]["inverse_temperature HVHN − HVLN"]
+    assert figures["target"].sum() == {1: 10, 2: 2}[experiment]
 
 
 def test_the_report_says_truly_which_exclusions_applied():
@@ -254,4 +305,6 @@ def test_an_interval_that_excludes_zero_is_not_shown_touching_it():
 
 def test_effects_are_listed_under_their_measure():
     table = pd.DataFrame({"measure": "win_stay", "term": ["age", "noise:age"], "p": 0.01})
-    assert effects_text(table, "age") == "on win-stay (age, noise × age)"
+    assert (
+        effects_text(table, "age") == "on win-stay (age, noise × age), out of 2 uncorrected tests"
+    )

@@ -176,16 +176,24 @@ def test_99_among_scores_near_it_is_a_score():
     assert find_traits(trials, ["anxiety"], None).scores["anxiety"].max() == 99
 
 
-@pytest.mark.parametrize(("sign", "verdict"), [(-1, "same"), (1, "opposite")])
-def test_the_papers_trait_finding_is_judged_by_its_direction(sign, verdict):
+@pytest.mark.parametrize(
+    ("slope", "interaction", "verdict"),
+    [
+        (-1, 1, "same direction, and the slope at low anxiety was significantly negative"),
+        (1, -1, "opposite direction, and the slope at low anxiety was significantly positive"),
+        (-1, 0, "not significant, so these data do not show that the slope depends on anxiety"),
+    ],
+)
+def test_the_papers_trait_finding_is_judged_by_its_interaction(slope, interaction, verdict):
     rng = np.random.default_rng(0)
     traits = ["primary_psychopathy", "anxiety"]
     table = pd.DataFrame(rng.normal(size=(40, 2)), columns=traits)
-    table["learning_rate_pos"] = sign * table[traits[0]] + rng.normal(0, 0.3, 40)
+    effect = table[traits[0]] * (slope + interaction * table[traits[1]])
+    table["learning_rate_pos"] = effect + rng.normal(0, 0.3, 40)
     report = PaperReport("Traits")
     _simple_slopes(report, table, traits)
-    assert f"significant in the {verdict} direction" in report.findings[0]
-    assert sign * report.values["slope low"] > 0.5
+    assert report.findings[0].endswith(f"{verdict}.")
+    assert slope * report.values["slope low"] > 0.5
 
 
 def test_regressions_say_how_many_have_every_score(cohort):
