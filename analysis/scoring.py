@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from choicegym.analysis.cell_means import CellMeans, ratio
 from choicegym.analysis.grouping import By, Factor, Factors, cross, names_in
 from choicegym.analysis.indicators import MEASURES, Play
 from choicegym.analysis.roles import Roles
 from choicegym.analysis.trial_design import TrialDesign
-from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.arrays import Floats, Ints
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import listing
 
@@ -26,6 +27,7 @@ class Scorer:
     Attributes:
         names: The measures, one for each column of a score.
         cells: The participant and grouping of each row of a score.
+        means: Given the trials that count and each trial's value, the mean in each cell.
     """
 
     def __init__(
@@ -44,7 +46,7 @@ class Scorer:
         self._by = names_in(by)
         self._factors = {name: factors[name] for name in names_in(["participant", *self._by])}
         self._cell, self.cells = cross(self._factors, len(index.rows))
-        self._slot = 3 * self._cell
+        self.means = CellMeans(self._cell, len(self.cells))
         self.names = self._choose(only)
 
     def score(
@@ -58,16 +60,27 @@ class Scorer:
                 `reward` is NaN.
             one_step: Judge staying against the real previous choice and outcome.
         """
+        return self._scores(self.play(choice, outcome, one_step=one_step), self.means)
+
+    def average_score(
+        self, choice: Ints | None = None, outcome: Floats | None = None, *, one_step: bool = False
+    ) -> Floats:
+        """The `average` of a `score`."""
         play = self.play(choice, outcome, one_step=one_step)
-        scores = np.empty((len(self.cells), len(self.names)))
-        for column, name in enumerate(self.names):
-            if name == REFLECTION:
-                counted, risky = MEASURES["risky_choice"].score(play)
-                gain, loss = (counted & (self.design.domain == sign) for sign in (1, -1))
-                scores[:, column] = self.means(loss, risky) - self.means(gain, risky)
-            else:
-                scores[:, column] = self.means(*MEASURES[name].score(play))
-        return scores
+        if len(self.cells) == len(self._cell) and REFLECTION not in self.names:
+            # With one trial a cell, the mean over participants is the mean over trials.
+            return self._scores(play, self._level_means)
+        return self.average(self._scores(play, self.means))
+
+    def _scores(self, play: Play, means: CellMeans) -> Floats:
+        def column(name: str) -> Floats:
+            if name != REFLECTION:
+                return means(*MEASURES[name].score(play))
+            counted, risky = MEASURES["risky_choice"].score(play)
+            gain, loss = (counted & (self.design.domain == sign) for sign in (1, -1))
+            return means(loss, risky) - means(gain, risky)
+
+        return np.column_stack([column(name) for name in self.names])
 
     def chance(self) -> Floats:
         """What guessing would score on the trials that count, as `score`; NaN if unknown."""
@@ -92,17 +105,6 @@ class Scorer:
             raise ValueError(f"Give a choice and an outcome for each of {len(index.rows)} trials.")
         return Play(self.design, np.asarray(choice), np.asarray(outcome), one_step=one_step)
 
-    def means(self, counted: Bools, values: Bools | Floats) -> Floats:
-        """The mean of the `counted` trials' values in each cell."""
-        n = len(self.cells)
-        if values.dtype == bool:
-            # One pass tallies each cell's uncounted, false and true trials.
-            kind = counted.view(np.int8) + np.logical_and(counted, values).view(np.int8)
-            tally = np.bincount(self._slot + kind, minlength=3 * n).reshape(n, 3)
-            return _ratio(tally[:, 2], tally[:, 1] + tally[:, 2])
-        total = np.bincount(self._cell, np.where(counted, values, 0), n)
-        return _ratio(total, np.bincount(self._cell, counted, n))
-
     def table(self, scores: Floats) -> pd.DataFrame:
         return pd.DataFrame(scores, index=self.cells, columns=list(self.names))
 
@@ -113,7 +115,7 @@ class Scorer:
 
     def average(self, scores: Floats) -> Floats:
         """Scores averaged over the participants who have one, as [level, measure]."""
-        return _ratio(self._total(np.nan_to_num(scores)), self.participants(scores))
+        return ratio(self._total(np.nan_to_num(scores)), self.participants(scores))
 
     def participants(self, scores: Floats) -> Floats:
         """How many participants have a score, as [level, measure]."""
@@ -123,11 +125,15 @@ class Scorer:
         """The standard error of each `average`."""
         deviation = np.nan_to_num(scores - self.average(scores)[self._level.codes])
         n = self.participants(scores)
-        return np.sqrt(_ratio(self._total(deviation**2), n * (n - 1)))
+        return np.sqrt(ratio(self._total(deviation**2), n * (n - 1)))
 
     def _total(self, values: Floats) -> Floats:
         level, n = self._level.codes, len(self.levels)
         return np.column_stack([np.bincount(level, column, n) for column in values.T])
+
+    @cached_property
+    def _level_means(self) -> CellMeans:
+        return CellMeans(self._level.codes[self._cell], len(self.levels))
 
     @cached_property
     def _level(self) -> Factor:
@@ -160,8 +166,3 @@ class Scorer:
         n, domain = len(self.cells), self.design.domain
         gain, loss = (np.bincount(self._cell, domain == sign, n) for sign in (1, -1))
         return "" if (gain * loss).any() else "gains and losses together in a cell of `by`"
-
-
-def _ratio(total: Floats | Ints, count: Floats | Ints) -> Floats:
-    ratio: Floats = np.divide(total, count, out=np.full(total.shape, np.nan), where=count > 0)
-    return ratio

@@ -41,10 +41,13 @@ class TrialDesign:
         return offered
 
     def of_option(self, values: Floats, option: Ints) -> Floats:
-        """From `values` [trial, position], that of each trial's `option`; else the first's."""
-        found = values[:, 0]
-        for place in range(1, values.shape[1]):
-            found = np.where(self.index.offered[:, place] == option, values[:, place], found)
+        """From `values` [trial, position], that of each trial's `option`, or 0 if it is not there.
+
+        It is NaN if any of the trial's values is.
+        """
+        found = np.zeros(len(option))
+        for column, codes in zip(values.T, self.index.offered.T, strict=True):
+            found += column * (codes == option)
         return found
 
     @cached_property
@@ -129,9 +132,9 @@ class TrialDesign:
             payoffs = index.outcomes
         elif not self._names_best:
             return np.nan_to_num(np.fmax.reduce(payoffs, axis=1, keepdims=True) - payoffs)
-        unknown = (np.isnan(payoffs) & (index.offered != EMPTY)).any(axis=1)
-        top = np.where(unknown, np.nan, self.of_option(payoffs, self.best))
-        return np.where(self.has_best[:, None], top[:, None] - payoffs, 0)
+        payoffs = np.where(index.offered == EMPTY, 0, payoffs)
+        top = self.of_option(payoffs, self.best)
+        return np.asfortranarray(np.where(self.has_best[:, None], top[:, None] - payoffs, 0))
 
     @cached_property
     def _names_best(self) -> bool:

@@ -206,6 +206,10 @@ def test_scoring_new_choices_equals_measuring_their_table(seed):
     scores = scorer.score(choice, outcome)
     expected = measures(replayed, "half")
     pd.testing.assert_frame_equal(scorer.table(scores), expected)
+    for by in ("half", ["block", "block_trial"]):
+        grouped = Scorer(index, by)
+        averaged = measures(replayed, by)[list(grouped.names)].groupby(by).mean()
+        assert_allclose(grouped.average_score(choice, outcome), averaged, atol=1e-12)
     assert_allclose(scorer.average(scores), expected.groupby("half").mean())
     assert_allclose(scorer.standard_error(scores), expected.groupby("half").sem())
 
