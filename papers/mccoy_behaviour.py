@@ -130,13 +130,19 @@ def add_behaviour(report: PaperReport, study: Study, seed: int) -> Behaviour:
 def _describe(behaviour: Behaviour, names: list[str]) -> None:
     report, study, cells = behaviour.report, behaviour.study, behaviour.cells
     overall = measures(study.index)
+
+    def of_some(count: int) -> str:
+        return f", n\u00a0=\u00a0{count:,}" * bool(count < len(overall))
+
     if "accuracy" in overall:
         mean, sd = overall["accuracy"].mean(), overall["accuracy"].std()
         report.values |= {"accuracy mean": mean, "accuracy sd": sd}
-        report.finding(f"Mean accuracy was {mean:.1%} (SD {number(100 * sd, 1)} points).")
+        spread = f"SD {number(100 * sd, 1)} points{of_some(overall['accuracy'].count())}"
+        report.finding(f"Mean accuracy was {mean:.1%} ({spread}).")
     if "rt" in overall:
         mean, sd = overall["rt"].mean(), overall["rt"].std()
-        report.paragraph(f"The mean reaction time was {number(mean)} s (SD {number(sd)}).")
+        spread = f"SD {number(sd)}{of_some(overall['rt'].count())}"
+        report.paragraph(f"The mean reaction time was {number(mean)} s ({spread}).")
     with or_say_why(report, "the choice curves"):
         curve = study.ordered(choice_curve(study.index, "condition"))
         shading = " Grey shows where it was the better one." * ("best" in curve)
@@ -157,7 +163,7 @@ def _describe(behaviour: Behaviour, names: list[str]) -> None:
     )
     grouped = cells.groupby("condition")[names]
     means, spreads = grouped.mean().map(number, decimals=3), grouped.std().map(number, decimals=3)
-    summary = means + " (" + spreads + ")"
+    summary = means + " (" + spreads + ")" + grouped.count().map(of_some)
     caption = "Mean (SD) by condition. The CSV has each participant."
     report.results("measures", cells, caption, summary)
 

@@ -30,6 +30,7 @@ WIDEST_TILE = 4.6
 _TILE_WIDTH = {1: WIDEST_TILE, 2: 4.0, 3: 3.0}
 _LINE = 0.17
 _PAD = 0.1
+_ROW_GAP = 0.16
 _RIGHT_MARGIN = 0.25
 
 
@@ -77,7 +78,10 @@ class Grid:
         """Name the places 0, 1, ... down y, and make the panels tall enough for them."""
         _refuse_crowd(labels)
         wrapped = [_wrap(label, 0.4 * self._width, TICK_SIZE) for label in labels]
-        row_height = max(row_height, *(_depth(text) for text in wrapped))
+        # Names of several lines need a gap, or it is unclear where one ends.
+        row_height = max(
+            row_height, *(_depth(text) + _ROW_GAP * ("\n" in text) for text in wrapped)
+        )
         self._height = max(self._height, row_height * len(labels))
         axes.set_yticks(range(len(labels)), wrapped)
         axes.set_ylim(len(labels) - 0.5, -0.5)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from choicegym.analysis import plots
@@ -11,6 +12,7 @@ from choicegym.analysis.labels import readable
 from choicegym.analysis.measures import indexed
 from choicegym.analysis.plots.tables import row_labels
 from choicegym.analysis.scoring import Scorer
+from choicegym.studies.reports.methods_text import in_words
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, condition_columns, is_simulated, or_say_why
 from choicegym.trials.index import TrialIndex
@@ -27,7 +29,8 @@ def add_data(
     prefix, index, attrs = begin(report, title, prefix), indexed(trials), trials.attrs
     reading = attrs.get("reading", {})
     # The counts are taken afresh, since the table may have been filtered after it was read.
-    forced = ((index.left == EMPTY) != (index.right == EMPTY)).sum()
+    forced, unscored, shown = (index.on_offer == 1).sum(), (~index.scored).sum(), index.shown.sum()
+    offered = np.unique(index.on_offer[index.on_offer > 1])
     source = f" by {attrs['model']}" if "model" in attrs else ""
     rows = {
         "Source": is_simulated(trials) and f"Simulated{source}",
@@ -38,8 +41,11 @@ def add_data(
         "Trials": f"{len(index.rows):,}",
         "Missed trials": f"{(index.choice == EMPTY).sum():,}",
         "Forced trials": forced and f"{forced:,}",
+        "Trials that teach but are not scored": unscored and f"{unscored:,}",
+        "Trials that show unchosen outcomes": shown and f"{shown:,}",
         "Rows filtered out": reading.get("filtered_out") and f"{reading['filtered_out']:,}",
         "Options": listing(index.options),
+        "Options on a free trial": offered.max(initial=0) > 2 and in_words(offered, "or"),
         "Outcomes": reading.get("outcomes"),
     }
     table = pd.DataFrame([row for row in rows.items() if row[1]], columns=["item", "value"])
@@ -81,8 +87,8 @@ def add_behaviour(
         )
         report.table(
             f"{prefix}measures",
-            _summary(scores, by),
-            "Mean (SD) of each measure over participants.",
+            mean_table(scores, by),
+            f"Mean (SD) of each measure over participants.{_chance(scorer)}",
         )
         report.attach(f"{prefix}measures_by_participant", scores)
         if "win_stay" not in scores:
@@ -111,13 +117,25 @@ def add_behaviour(
         report.attach(f"{prefix}learning_curve", curve)
 
 
-def _summary(scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+def mean_table(scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """A row a measure and a column a level. A mean over only some participants has its n."""
     levels = pd.Index(row_labels(scores.index.to_frame(index=False)[by], "Mean (SD)"))
     groups = scores.groupby(levels, sort=False)
     means, spreads = groups.mean().T, groups.std().T
     texts = means.map("{:z.3f}".format) + spreads.map(" ({:.3f})".format).where(spreads.notna(), "")
+    counts, everyone = groups.count().T, scores.index.get_level_values("participant").nunique()
+    texts += counts.map(", n\u00a0=\u00a0{:,}".format).where(counts < everyone, "")
     texts = texts.where(means.notna()).replace("^-", "−", regex=True)
     return texts.rename(index=readable).rename_axis(index="measure", columns=None)
+
+
+def _chance(scorer: Scorer) -> str:
+    """Readers take chance to be a half, so a caption says where it is not."""
+    if not scorer.design.beyond_pairs:
+        return ""
+    levels = scorer.table(scorer.chance()).mean().dropna()
+    told = [f"{level:.2f} for {readable(name).lower()}" for name, level in levels.items()]
+    return f" Guessing gives {in_words(told)}." * bool(told)
 
 
 def _accuracy_curve(

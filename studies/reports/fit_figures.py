@@ -1,5 +1,6 @@
 """Figures straight from fits. Each returns a matplotlib `Figure`."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from choicegym.analysis import plots
 from choicegym.analysis.grouping import By
 from choicegym.analysis.plots.tables import row_labels
-from choicegym.fitting.design.effects import ALL_LEVELS
+from choicegym.fitting.design.effects import ALL_LEVELS, Design
 from choicegym.fitting.design.formula import column_of, level_text, parse
 from choicegym.fitting.hyperparameters import INTERVAL, named_draws
 from choicegym.fitting.results.comparison import CRITERIA, compare
@@ -75,16 +76,39 @@ def plot_individuals(fit: Fit) -> "Figure":
 
 
 def plot_effects(fit: Fit) -> "Figure":
-    """The terms of a fit's formula with their 89% intervals, filled where those exclude 0."""
+    """The terms of a fit's formula with their 89% intervals, filled where those exclude 0.
+
+    A covariate's effect is for one SD of it, so that it can be seen beside a factor's.
+    """
     effects = formula_effects(fit)
     if effects.empty:
         raise ValueError(f"{fit.name} has no effects to plot. Fit it with formula=.")
     levels = row_labels(effects[fit.design.split_columns])
-    terms = [
-        term if set(level.split(", ")) <= {"", ALL_LEVELS} else f"{term} ({level})"
-        for term, level in zip(effects["term"], levels, strict=True)
-    ]
-    return plots.intervals(effects.assign(term=terms), "Effect on the link scale")
+    steps = _covariate_steps(fit.design)
+    terms, scales = [], []
+    for term, level in zip(effects["term"], levels, strict=True):
+        notes = [level] * bool(set(level.split(", ")) - {"", ALL_LEVELS}) + ["per SD"] * (
+            term in steps
+        )
+        terms.append(f"{term} ({', '.join(notes)})" if notes else term)
+        scales.append(steps.get(term, 1.0))
+    scaled = effects[["estimate", "low", "high"]].mul(scales, axis="index")
+    shown = scaled.assign(parameter=effects["parameter"], term=terms)
+    return plots.intervals(shown, "Effect on the link scale")
+
+
+def _covariate_steps(design: Design) -> dict[str, float]:
+    """For each term with covariates, the product of their SDs. A trait's is over participants."""
+    index, spreads = design.index, {}
+    for name, variable in design.variables.items():
+        if not variable.levels:
+            where = np.arange(len(index.rows)) if variable.within else index.participant_starts[:-1]
+            spreads[name] = float(index.at([name], where)[name].astype(float).std())
+    return {
+        column.label: math.prod(own)
+        for _, column in design.coefficients
+        if (own := [spreads[v.name] for v, _ in column.factors if v.name in spreads])
+    }
 
 
 def plot_contrast(

@@ -155,7 +155,7 @@ def _add_hierarchy(report: Report, fit: Fit, prefix: str) -> None:
         )
     report.table(
         f"{prefix}population",
-        fit.population[[*_POPULATION_SHOWN, *hidden]],
+        with_participants(fit, fit.population[[*_POPULATION_SHOWN, *hidden]]),
         f"The population of {name}: each median with its {_SHARE} interval, and the mean (mu) and "
         "SD (sigma) on the link scale.",
         hidden=hidden,
@@ -165,13 +165,14 @@ def _add_hierarchy(report: Report, fit: Fit, prefix: str) -> None:
             report.figure(
                 f"{prefix}effects",
                 figures.plot_effects(fit),
-                f"Effects with their {_SHARE} intervals, filled where those exclude 0.",
+                f"Effects with their {_SHARE} intervals, filled where those exclude 0, as about "
+                f"{1 - INTERVAL:.0%} do where there is no effect.",
             )
         report.table(
             f"{prefix}effects",
             effects,
-            "Effects on the link scale, estimated inside the hierarchy. Sigma is the SD of a "
-            "random slope.",
+            "Effects on the link scale, estimated inside the hierarchy. A covariate's is for one "
+            "unit of it. Sigma is the SD of a random slope.",
         )
     if len(fit.correlations):
         caption = f"Correlations between individual effects, with {_SHARE} intervals."
@@ -179,6 +180,18 @@ def _add_hierarchy(report: Report, fit: Fit, prefix: str) -> None:
     if len(reliability := reliability_table(fit)):
         caption = f"Each parameter's correlation between two levels, with its {_SHARE} interval."
         report.table(f"{prefix}reliability", reliability, caption)
+
+
+def with_participants(fit: Fit, population: pd.DataFrame) -> pd.DataFrame:
+    """With how many participants each row rests on, unless each rests on all of them."""
+    people, counts = fit.individuals.reset_index(), []
+    for key in population.index.to_frame().to_dict("records"):
+        counted = people[key.pop("parameter")].notna()
+        for column, level in key.items():
+            counted &= (people[column] == level) | (level not in fit.design.levels[str(column)])
+        counts.append(people["participant"][counted].nunique())
+    everyone = set(counts) <= {len(fit.participants)}
+    return population if everyone else population.assign(participants=counts)
 
 
 def add_contrasts(

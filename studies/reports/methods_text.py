@@ -68,10 +68,10 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
     return " ".join([*sentences, f"The models' intervals are {INTERVAL:.0%}.{seeded}"])
 
 
-def in_words(items: Iterable[object]) -> str:
+def in_words(items: Iterable[object], joint: str = "and") -> str:
     """As "a, b and c"."""
     *first, last = [str(item) for item in items] or ["none"]
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {joint} {last}" if first else last
 
 
 def _settings(record: Record) -> list[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from choicegym.studies.reports.page import Report
+from choicegym.trials.schema import CONDITION_COLUMNS
 
 if TYPE_CHECKING:
     from choicegym.fitting.results.result import Fit
@@ -25,11 +26,7 @@ def is_simulated(trials: pd.DataFrame) -> bool:
 
 def condition_columns(trials: pd.DataFrame) -> list[str]:
     """The task's own conditions, where the table has more than one."""
-    varied = [
-        name
-        for name in ("domain", "condition", "volatility", "noise")
-        if name in trials.columns and trials[name].nunique() > 1
-    ]
+    varied = [name for name in CONDITION_COLUMNS if name in trials and trials[name].nunique() > 1]
     crossed = ("volatility", "noise") if "condition" in varied else ()
     return [name for name in varied if name not in crossed]
 

@@ -181,3 +181,37 @@ def test_the_methods_follow_the_settings(trials, fit, short_chains):
     for part in ("For rp, there were", "one in high", "fixed at 2", "logit(0, 20)", "(BIC)"):
         assert part in text
     assert "hierarchical" not in text and text.count("maximum a posteriori") == 1
+
+
+def test_a_traits_effect_is_plotted_for_one_sd(trials):
+    scores = dict(zip(trials["participant"].unique(), 100.0 * np.arange(12), strict=True))
+    scored = trials.assign(score=trials["participant"].map(scores).astype(float))
+    fit = cg.fit(scored, "rw", "laplace-em", formula={"learning_rate": "~ noise * score"})
+    (axes,) = cg.plot_effects(fit).axes
+    effects = fit.effects.query("parameter == 'learning_rate' and term != 'intercept'")
+    per_sd = effects["term"].str.contains("score").to_numpy()
+    assert ["per SD" in row for row in rows(axes)] == per_sd.tolist()
+    expected = effects["estimate"] * np.where(per_sd, pd.Series(scores).std(), 1)
+    np.testing.assert_allclose(axes.lines[0].get_xdata(), expected)
+
+
+def test_wrapped_names_stand_apart():
+    names = [f"model_{n} (learning_rate ~ volatility * domain * general)" for n in range(3)]
+    figure = cg.plots.comparison(pd.DataFrame({"difference": [0, 1, 2]}, index=names))
+    figure.draw_without_rendering()
+    first, second, _ = (label.get_window_extent() for label in figure.axes[0].get_yticklabels())
+    assert first.height > 0.25 * figure.dpi and first.y0 - second.y1 > 0.15 * figure.dpi
+
+
+def test_every_mean_over_only_some_participants_has_its_n(trials, tmp_path):
+    few = trials["participant"].isin(["sim001", "sim002", "sim003"])
+    uneven = trials.assign(rt=np.where(few, 0.5, np.nan))[few | (trials["noise"] == "low")]
+    fit = cg.fit(uneven, "rw", "mle", by={"learning_rate": "noise"})
+    cg.write_report(fit, tmp_path, by="noise", replicates=5)
+    means = pd.read_csv(tmp_path / "tables/measures.csv", index_col=0)[["low", "high"]]
+    counted = means.map(lambda text: text.endswith("n\xa0=\xa03"))
+    assert counted["high"].all()
+    assert counted.index[counted["low"]].tolist() == ["Reaction time (s)"]
+    assert pd.read_csv(tmp_path / "tables/population.csv")["participants"].tolist() == [12, 3, 12]
+    for name in ("measures", "individuals"):
+        assert "n\xa0=\xa03" in (tmp_path / f"figures/{name}.svg").read_text("utf-8")
