@@ -151,4 +151,7 @@ def make_agent(
     or a number for each condition.
     """
     values = {**({} if parameters is None else parameters), **named}
-    return Agent(get_model(model), task_or_bandit(env), values, seed)
+    task = task_or_bandit(env)
+    if isinstance(task, int) and task != 2:
+        raise ValueError(f"An agent needs the action space Discrete(2), not Discrete({task}).")
+    return Agent(get_model(model), None if isinstance(task, int) else task, values, seed)

@@ -13,9 +13,11 @@ from .analysis.curves import learning_curve as learning_curve
 from .analysis.curves import reversal_curve as reversal_curve
 from .analysis.measures import measures as measures
 from .analysis.measures import trial_indicators as trial_indicators
+from .envs.family import TaskFamily as TaskFamily
 from .envs.tasks.catalogue import FixedTask as FixedTask
 from .envs.tasks.catalogue import ReversalTask as ReversalTask
 from .envs.tasks.catalogue import RiskTask as RiskTask
+from .envs.tasks.catalogue import Task as Task
 from .fitting.design.priors import Prior as Prior
 from .fitting.fit import fit as fit
 from .fitting.likelihood.at_values import log_likelihood as log_likelihood

@@ -1,4 +1,4 @@
-"""The two tasks: schedules, and Gymnasium environments that play them."""
+"""Tasks, their schedules, and Gymnasium environments that play them."""
 
 import gymnasium
 

@@ -20,6 +20,12 @@ def whole_number(name: str, value: Any, low: int = 1, high: int = MAX_TRIALS_PER
     return int(value)
 
 
+def shows_unchosen(feedback: str) -> bool:
+    if feedback not in ("partial", "complete"):
+        raise ValueError(f"feedback must be 'partial' or 'complete', not {feedback!r}.")
+    return feedback == "complete"
+
+
 def read_payoff(option: str, payoff: Payoff) -> tuple[Floats, Floats]:
     """An option's possible amounts, and their probabilities."""
     if isinstance(payoff, Mapping):

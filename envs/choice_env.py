@@ -5,14 +5,20 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from choicegym.envs.episodes import Episodes
 from choicegym.envs.observation import BLOCK_START, TIME_LEFT, Observation
 from choicegym.envs.rendering import RENDER_MODES, check_render_mode, render
 from choicegym.envs.schedules import NONE, Schedules
 from choicegym.envs.task import Task
-from choicegym.envs.transitions import PLAYED_KEYS, UPCOMING_KEYS, Transitions
+from choicegym.envs.transitions import (
+    PLAYED_KEYS,
+    Transitions,
+    largest_reward,
+    observation_space,
+    upcoming_keys,
+)
 from choicegym.support.arrays import Ints
 
-_ACTIONS = {0: 0, 1: 1}
 _CACHED_ROWS = 2**15
 
 
@@ -34,9 +40,13 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         self.task = task
         self.text_info = text_info
         self.render_mode = check_render_mode(render_mode)
-        self._transitions = Transitions(task)
-        self.observation_space = self._transitions.observation_space
-        self.action_space = gym.spaces.Discrete(2)
+        self._transitions = Transitions(task, task.kinds or task.examples[:0])
+        self._design: dict[str, Any] = {}
+        self._width = task.n_positions
+        self._actions = {action: action for action in range(self._width)}
+        self._upcoming_keys = upcoming_keys(self._width)
+        self.observation_space = observation_space(task)
+        self.action_space = gym.spaces.Discrete(self._width)
         self._upcoming_rows: dict[int, tuple[Observation, int, dict[str, Any]]] = {}
         self._played_rows: dict[int, tuple[Observation, float, dict[str, Any]]] = {}
         self._n_started = 0
@@ -48,8 +58,12 @@ class ChoiceEnv(gym.Env[Observation, Any]):
     @property
     def schedules(self) -> Schedules:
         """The whole of this episode, as one row. It holds what the observation hides."""
+        return self.present_episodes().runs()
+
+    def present_episodes(self) -> Episodes:
+        """This episode, for a recorder."""
         self._require_reset()
-        return self.task.expand(np.array([self._codes[:-1]]))
+        return self._episode._replace(people=self.task.people([int(self._participant)]))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -63,8 +77,8 @@ class ChoiceEnv(gym.Env[Observation, Any]):
             numbers = self.task.next_numbers(1, self._n_started, self.np_random)
             self._n_started += 1
         self._participant = np.int64(numbers[0])
-        self._length = int(self.task.lengths(numbers)[0])
-        self._codes = [*self.task.draw(numbers, self.np_random)[0, : self._length].tolist(), NONE]
+        self._deal(numbers)
+        self._length = len(self._codes) - 1
         self._trial = 0
         self._block = NONE
         observation, _, _, _, info = self._arrive(NONE)
@@ -76,11 +90,11 @@ class ChoiceEnv(gym.Env[Observation, Any]):
             self._require_reset()
             raise NoTrialError("The episode is over. Call reset() to start another.")
         try:
-            side = _ACTIONS[action]
+            position = self._actions[action]
         except (KeyError, TypeError):
-            side = _read_action(action)
+            position = _read_action(action, self._width)
         self._trial = trial + 1
-        return self._arrive(2 * self._codes[trial] + side)
+        return self._arrive(self._width * self._codes[trial] + position)
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -89,7 +103,16 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         # The caller owns the observation that it was given, so make the same one again.
         self._block = self._previous_block
         observation = self._arrive(self._move)[0]
-        return render(self.render_mode, observation, self._transitions.largest_reward)
+        return render(self.render_mode, observation, self.task.layout, largest_reward(self.task))
+
+    def _deal(self, numbers: Ints) -> None:
+        self._episode = episode = self.task.deal(numbers, self.np_random)
+        if self.task.kinds is None:
+            self._transitions = Transitions(self.task, episode.trials)
+            self._upcoming_rows, self._played_rows = {}, {}
+        codes = episode.codes[0]
+        self._codes = [*(codes[codes != NONE] if codes[-1] == NONE else codes).tolist(), NONE]
+        self._design = {name: values[0] for name, values in episode.design.items()}
 
     def _arrive(self, move: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """What the agent receives on coming to the present trial by `move`."""
@@ -104,15 +127,17 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         self._move, self._previous_block, self._block = move, self._block, block
         info = upcoming | played
         info["participant"] = self._participant
+        if self._design:
+            info |= self._design
         return observation, reward, trial == length, False, info
 
     def _describe_kind(self, kind: int) -> tuple[Observation, int, dict[str, Any]]:
         record = self._transitions.upcoming[kind]
         # NumPy scalars, since TorchRL reads each value's dtype.
-        info = {key: record[key] for key in UPCOMING_KEYS}
+        info = {key: record[key] for key in self._upcoming_keys}
         if self.text_info:
             info |= dict.fromkeys(self.task.blocks, "") | self.task.read_conditions(info)
-        row = self._transitions.offers[record["offer"]], int(record["block_code"]), info
+        row = self._transitions.offers(kind), int(record["whole_block"]), info
         if len(self._upcoming_rows) < _CACHED_ROWS:
             self._upcoming_rows[kind] = row
         return row
@@ -121,7 +146,7 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         record = self._transitions.played[move]
         info = {key: record[key] for key in PLAYED_KEYS} | {"move": np.int64(move)}
         reward = float(self._transitions.rewards[move])
-        row = self._transitions.feedbacks[record["feedback"]], reward, info
+        row = self._transitions.feedbacks(move), reward, info
         if len(self._played_rows) < _CACHED_ROWS:
             self._played_rows[move] = row
         return row
@@ -131,10 +156,14 @@ class ChoiceEnv(gym.Env[Observation, Any]):
             raise NoTrialError("No episode has started. Call reset() first.")
 
 
-def _read_action(action: Any) -> int:
+def describe_actions(count: int) -> str:
+    return "0 (left) or 1 (right)" if count == 2 else f"a position from 0 to {count - 1}"
+
+
+def _read_action(action: Any, count: int) -> int:
     value = np.asarray(action)
-    if value.ndim or value.item() not in (0, 1):
-        raise ValueError(f"The action must be 0 (left) or 1 (right), not {action!r}.")
+    if value.ndim or value.item() not in range(count):
+        raise ValueError(f"The action must be {describe_actions(count)}, not {action!r}.")
     return int(value.item())
 
 

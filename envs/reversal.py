@@ -25,10 +25,10 @@ class ReversalEnv(DesignedEnv):
     After the last trial of the last block.
     """
 
-    design = ReversalTask
+    task_type = ReversalTask
 
 
 class ReversalVectorEnv(DesignedVectorEnv):
     """`ReversalEnv`, many runs at once."""
 
-    design = ReversalTask
+    task_type = ReversalTask

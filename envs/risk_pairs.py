@@ -25,10 +25,10 @@ class RiskPairsEnv(DesignedEnv):
     After the last trial of the last block.
     """
 
-    design = RiskTask
+    task_type = RiskTask
 
 
 class RiskPairsVectorEnv(DesignedVectorEnv):
     """`RiskPairsEnv`, many runs at once."""
 
-    design = RiskTask
+    task_type = RiskTask

@@ -70,7 +70,7 @@ def bounded_partition(
     return parts.T + shortest
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=256)
 def _partition_odds(spare: int, n_parts: int, width: int) -> list[Floats]:
     """For each part but the last: P(it takes at most k spare trials | s are left), as [k, s]."""
     if n_parts == 1:

@@ -1,67 +1,231 @@
-"""A task's design, apart from the environments that play it.
-
-A task lists every distinct trial that it can present once, in `kinds`. A run is then a row of
-codes into that list, which is cheap to draw and to step through, and `expand` spells it out.
-"""
+"""A task: the runs that participants meet, and all that the rest of choicegym asks about them."""
 
 import copy
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
-from typing import Any, Literal, Self, TypeAlias
+from functools import cached_property
+from typing import Any, Self, TypeAlias
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from choicegym.envs.arguments import whole_number
-from choicegym.envs.schedules import NONE, TRIAL_FIELDS, Blocks, Schedules
-from choicegym.support.arrays import Ints
+from choicegym.envs.episodes import Episodes
+from choicegym.envs.observation import Layout
+from choicegym.envs.schedules import NONE, Blocks, Schedules, pad_runs
+from choicegym.envs.stimuli import MAX_STIMULI, assign_stimuli
+from choicegym.envs.tables import Table, TableReader
+from choicegym.support.arrays import Floats, Ints
 
-Sharing: TypeAlias = int | Literal["fresh"] | None
+Distribution: TypeAlias = tuple[Floats, Floats]
+"""Outcomes and their probabilities."""
+
+# Entry points by name, since the environments import this module.
+_SPEC = EnvSpec(
+    "choicegym/Task-v0",
+    entry_point="choicegym.envs.designed:DesignedEnv",
+    vector_entry_point="choicegym.envs.designed:DesignedVectorEnv",
+    order_enforce=False,
+    disable_env_checker=True,
+)
 
 
-class Task(ABC):
-    """Draws the runs that participants meet."""
+class Task:
+    """Subclass it and write `make_run`. docs/tasks.md has an example, and lists the attributes."""
 
-    name: str
-    kinds: Schedules
-    """Every distinct trial, in arrays of one dimension."""
-    n_stimuli: int
-    n_trials: int
-    """The length of the longest run."""
-    n_orders: int
+    name: str = "custom"
+    inputs: Sequence[str] = ()
+    """The columns of a run that are shown with each trial."""
+    option_inputs: Sequence[str] = ()
+    """Those that are shown with each option."""
+    n_orders: int = 1
     """Participant k meets order k mod `n_orders`."""
+    trials_per_block: int
+    even_blocks: bool = False
+    """Whether every run has `n_trials` trials, in blocks of `trials_per_block`."""
     unit: float = 1.0
     """The amount, such as yen, that an outcome of 1 stands for."""
+    deals_stimuli: bool = False
+    """Whether each block deals stimuli to its options at random, so that labels do not show."""
+    n_examples: int = 30
+    """How many runs are drawn to learn the task's options, conditions and length."""
     participants: tuple[str, ...] | None = None
     """The IDs of the people whose runs these are, if any."""
 
+    models: tuple[str, ...] = ("rw",)
+    """The models to compare by default. The last is the one to use where one is needed."""
+    population: str | None = None
+    """The named population that is calibrated to this task's paper."""
+    study: str | None = None
+    """The paper whose participants met this very design, and whose figures therefore apply."""
+    observer: str | None = None
+    """The ideal observer that fits: a key of `agents.reference.observers.OBSERVERS`."""
+    win_and_loss: tuple[float, float] | None = None
+    """The two outcomes, where each is a win or a loss, times any magnitude."""
+    one_winner: bool = False
+    """Whether exactly one option wins each trial, so that unchosen outcomes follow."""
+    domain_payoffs: Mapping[str, Mapping[str, Distribution]] | None = None
+    """Where options keep their payoffs: "gain" and "loss" -> option -> its outcomes."""
+
+    kinds: Schedules | None = None
+    """Every distinct trial, if the task can list them. `draw_codes` then draws runs cheaply."""
+    _shared_runs: Schedules | None = None
+    _made_with: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        task = super().__new__(cls)
+        task._made_with = positional, named
+        return task
+
+    def __init__(self, **settings: Any) -> None:
+        """Each setting replaces the class's attribute of that name."""
+        if unknown := [name for name in settings if not hasattr(type(self), name)]:
+            raise TypeError(f"{type(self).__name__} has no setting {', '.join(unknown)}.")
+        vars(self).update(settings)
+
+    def remade(self, **changes: Any) -> "Task":
+        """The task made again, with these arguments changed."""
+        positional, named = self._made_with
+        if positional:
+            names = inspect.signature(self.__init__).parameters  # type: ignore[misc]
+            named = dict(zip(names, positional, strict=False)) | named
+        return type(self)(**named | changes)
+
+    def make_run(self, rng: np.random.Generator, order: int) -> Table:
+        """One run as a table, a row a trial. `order` counts from 0 to `n_orders` - 1."""
+        raise NotImplementedError(
+            f"{type(self).__name__} needs a method make_run(self, rng, order) that returns one "
+            "run's trials. For trials that are already written out, use FixedTask(table)."
+        )
+
+    @cached_property
+    def examples(self) -> Schedules:
+        """Trials on one axis that show what the task can present: all of them, or a sample."""
+        return self._example_runs[0] if self.kinds is None else self.kinds
+
+    @cached_property
+    def n_trials(self) -> int:
+        """The length of the longest run, in `examples`."""
+        return int(self._example_runs[1].max())
+
+    @cached_property
+    def n_stimuli(self) -> int:
+        if len(self.options) > MAX_STIMULI:
+            raise ValueError(f"A task may have at most {MAX_STIMULI:,} options.")
+        return len(self.options)
+
     @property
     def options(self) -> tuple[str, ...]:
-        return self.kinds.options
+        return self.examples.options
 
     @property
     def blocks(self) -> Blocks:
-        return self.kinds.blocks
+        return self.examples.blocks
 
-    @abstractmethod
-    def draw(self, numbers: Ints, rng: np.random.Generator) -> Ints:
-        """Codes into `kinds`, of shape [participants, trials], for these participant numbers."""
+    @property
+    def n_positions(self) -> int:
+        """The most options on offer at once, which is the number of actions."""
+        return len(self.examples.positions)
 
-    @abstractmethod
-    def lengths(self, numbers: Ints) -> Ints:
-        """The number of trials that each of these participants plays."""
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The columns of `blocks` to group results by, unless the user says."""
+        varied = [name for name, at in self.blocks.items() if name != "block" and len(set(at)) > 1]
+        return tuple(name for name in ("condition", "domain") if name in varied)
 
-    @abstractmethod
+    @cached_property
+    def layout(self) -> Layout:
+        trials = self.examples
+        inputs = tuple(trials.option_inputs), tuple(trials.inputs)
+        return Layout(self.n_stimuli, self.n_positions, *inputs, bool(trials.shown.any()))
+
+    @cached_property
+    def outcome_range(self) -> tuple[float, float]:
+        """The least and the most that an option pays, in `examples`."""
+        paid = self.examples.outcomes[self.examples.offered != NONE]
+        return float(paid.min()), float(paid.max())
+
+    def make_env(self, **arguments: Any) -> gym.Env[Any, Any]:
+        """The task's environment. It takes `design`, `render_mode` and the rest of `gym.make`'s."""
+        return gym.make(_SPEC, task=self, **arguments)
+
+    def make_vec(self, num_envs: int = 1, **arguments: Any) -> gym.vector.VectorEnv[Any, Any, Any]:
+        """Its native vector environment. It also takes `autoreset_mode`."""
+        return gym.make_vec(_SPEC, num_envs, task=self, **arguments)
+
+    def with_trials(self, trials_per_block: int) -> "Task":
+        """The same design with blocks of this length, for a power analysis."""
+        raise ValueError(
+            "This task's trials are fixed, so their number cannot change. Leave out trials, or "
+            "the task's schedule. A task of your own can define with_trials."
+        )
+
+    def relabelled(self, roles: Mapping[str, str]) -> "Task":
+        """The task in a table's own labels, given the option of ours that each one plays."""
+        return self
+
+    def draw(self, numbers: Ints, rng: np.random.Generator) -> Schedules:
+        """The runs of the participants with these numbers."""
+        orders = numbers % self.n_orders
+        if self._shared_runs is not None:
+            return self._shared_runs[orders]
+        return self._read_runs((self.make_run(rng, order) for order in orders.tolist()), rng)
+
+    def deal(self, numbers: Ints, rng: np.random.Generator) -> Episodes:
+        """`draw` as the environments take it: codes into `kinds`, where the task lists those."""
+        if self.kinds is None:
+            return Episodes.of(self.draw(numbers, rng))
+        return Episodes(self.kinds, self.draw_codes(numbers, rng), {})
+
+    def draw_codes(self, numbers: Ints, rng: np.random.Generator) -> Ints:
+        """`draw`, as [participant, trial] codes into `kinds`. Padding is -1."""
+        raise NotImplementedError
+
+    def draws_designs(self, names: Collection[str]) -> bool:
+        """Whether `draw_designs` can vary these arguments."""
+        return False
+
+    def draw_designs(
+        self, designs: Sequence[Mapping[str, Any]], numbers: Ints, rng: np.random.Generator
+    ) -> Ints:
+        """`draw_codes` with other arguments for each run, without making a task for each."""
+        raise NotImplementedError
+
+    def expand(self, codes: Ints) -> Schedules:
+        """The schedules that these codes stand for."""
+        kinds = self.examples
+        runs = kinds.map(lambda array: np.empty(codes.shape + array.shape[1:], array.dtype))
+        pairs = list(zip(kinds.arrays(), runs.arrays(), strict=True))
+        # A few rows at a time, so that the widened codes stay in the cache for all the arrays.
+        step = max(1, 2**15 // max(1, codes.shape[1]))
+        for start in range(0, len(codes), step):
+            rows = slice(start, start + step)
+            index = codes[rows].astype(np.intp)
+            for listed, array in pairs:
+                listed.take(index, axis=0, out=array[rows], mode="wrap")
+        return runs
+
+    def people(self, numbers: Iterable[int]) -> list[str] | None:
+        """The IDs of these participants, if the runs are those of people."""
+        return [self.participants[number] for number in numbers] if self.participants else None
+
     def next_numbers(self, n: int, n_started: int, rng: np.random.Generator) -> Ints:
         """The participants whom an environment plays next, after `n_started` episodes."""
+        # Taking the orders in turn would let the count of episodes give the condition away.
+        return rng.integers(self.n_orders, size=n)
 
     def for_cohort(self, rng: np.random.Generator, *, shared: bool | None = None) -> Self:
         """This task with its shared sequences, if any, drawn now.
 
         Every `cohort` of the result meets the same ones, so a large cohort can come in chunks.
         """
-        return self
+        if not shared or self._shared_runs is not None:
+            return self
+        task = copy.copy(self)
+        vars(task)["_shared_runs"] = self.draw(np.arange(self.n_orders), rng)
+        return task
 
     def cohort(
         self, n: int, rng: np.random.Generator, *, shared: bool | None = None, first: int = 0
@@ -71,21 +235,7 @@ class Task(ABC):
         With `shared`, all meet one sequence in each kind of block. None is the task's default.
         """
         numbers = np.arange(first, first + whole_number("n", n, high=10**8))
-        return self.expand(self.for_cohort(rng, shared=shared).draw(numbers, rng))
-
-    def expand(self, codes: Ints) -> Schedules:
-        """The schedules that these codes stand for."""
-        arrays: dict[str, Any] = {
-            name: np.empty(codes.shape, getattr(self.kinds, name).dtype) for name in TRIAL_FIELDS
-        }
-        # A few rows at a time, so that the widened codes stay in the cache for all the fields.
-        step = max(1, 2**15 // max(1, codes.shape[1]))
-        for start in range(0, len(codes), step):
-            rows = slice(start, start + step)
-            index = codes[rows].astype(np.intp)
-            for name, array in arrays.items():
-                getattr(self.kinds, name).take(index, out=array[rows], mode="wrap")
-        return replace(self.kinds, **arrays)
+        return self.for_cohort(rng, shared=shared).draw(numbers, rng)
 
     def read_conditions(self, info: Mapping[str, Any]) -> dict[str, str]:
         """The labels of the upcoming trial, from the `info` that came with its observation.
@@ -102,77 +252,28 @@ class Task(ABC):
         code = int(info["block_code"])
         return {name: values[code] for name, values in self.blocks.items() if code != NONE}
 
+    def _read_runs(self, tables: Iterable[Table], rng: np.random.Generator) -> Schedules:
+        reader = TableReader(self.inputs, self.option_inputs, known=self.examples)
+        trials, lengths = reader.read(tables)
+        if trials.shown.any() and not self.layout.complete_feedback:
+            raise ValueError("No example run had forgone_shown. Raise the task's n_examples.")
+        runs = pad_runs(trials, lengths)
+        if not self.deals_stimuli:
+            return runs
+        block = np.cumsum(runs.block_starts[runs.block != NONE]) - 1
+        stimuli = assign_stimuli(block, trials.offered, self.n_stimuli, rng)
+        return pad_runs(replace(trials, stimuli=stimuli), lengths)
 
-class BlockTask(Task):
-    """A task of equally long blocks, drawn independently and met in one of several orders."""
-
-    shares_by_default: bool
-
-    def __init__(
-        self,
-        kinds: Schedules,
-        orders: Sequence[Sequence[str]],
-        trials_per_block: int,
-        schedule: Sharing,
-    ) -> None:
-        self.kinds = kinds
-        self.orders = tuple(tuple(order) for order in orders)
-        self.trials_per_block = trials_per_block
-        self.n_stimuli = len(kinds.options)
-        self.n_orders = len(orders)
-        self.n_trials = len(orders[0]) * trials_per_block
-        self._order_codes: Ints = np.array(
-            [[self.blocks["block"].index(block) for block in order] for order in orders]
-        )
-        self._code_type: type[np.integer[Any]] = np.uint16 if len(kinds) <= 2**16 else np.uint32
-        self._sequences: Ints | None = None
-        if isinstance(schedule, str) and schedule == "fresh":
-            self.shares_by_default = False
-        elif isinstance(schedule, Integral) and not isinstance(schedule, bool) and schedule >= 0:
-            self._sequences = self._draw_sequences(np.random.default_rng(int(schedule)))
-        elif schedule is not None:
+    @cached_property
+    def _example_runs(self) -> tuple[Schedules, Ints]:
+        rng, n_orders = np.random.default_rng(0), whole_number("n_orders", self.n_orders)
+        count = max(whole_number("n_examples", self.n_examples), n_orders)
+        tables = [self.make_run(rng, number % n_orders) for number in range(count)]
+        reader = TableReader(self.inputs, self.option_inputs)
+        runs = reader.read(tables)
+        if unread := reader.unread(tables[0]):
             raise ValueError(
-                f"schedule must be a seed from 0 or 'fresh', not {schedule!r:.60}. gym.make and "
-                "FixedTask also take the trials themselves."
+                f"make_run gives {unread}, which would go unused. Name what participants see in "
+                "the task's inputs or option_inputs, and write conditions as text."
             )
-
-    @abstractmethod
-    def _draw_block(self, block: int, n: int, rng: np.random.Generator) -> Ints:
-        """Codes of shape [n, trials_per_block] for n independent blocks of one kind."""
-
-    def _draw_sequences(self, rng: np.random.Generator) -> Ints:
-        blocks = range(len(self.blocks["block"]))
-        sequences = [self._draw_block(block, 1, rng) for block in blocks]
-        return np.concatenate(sequences).astype(self._code_type)
-
-    def for_cohort(self, rng: np.random.Generator, *, shared: bool | None = None) -> Self:
-        if shared is None:
-            shared = self.shares_by_default or self._sequences is not None
-        task = copy.copy(self)
-        task.shares_by_default = shared
-        if not shared:
-            task._sequences = None
-        elif self._sequences is None:
-            task._sequences = self._draw_sequences(rng)
-        return task
-
-    def draw(self, numbers: Ints, rng: np.random.Generator) -> Ints:
-        blocks = self._order_codes[numbers % self.n_orders].ravel()
-        if self._sequences is not None:
-            return self._sequences[blocks].reshape(len(numbers), self.n_trials)
-        codes = np.empty((len(blocks), self.trials_per_block), self._code_type)
-        # Batches small enough for the cache.
-        step = max(1, 2**17 // self.trials_per_block)
-        for block in range(len(self.blocks["block"])):
-            rows = np.flatnonzero(blocks == block)
-            for start in range(0, len(rows), step):
-                batch = rows[start : start + step]
-                codes[batch] = self._draw_block(block, len(batch), rng)
-        return codes.reshape(len(numbers), self.n_trials)
-
-    def lengths(self, numbers: Ints) -> Ints:
-        return np.full(len(numbers), self.n_trials)
-
-    def next_numbers(self, n: int, n_started: int, rng: np.random.Generator) -> Ints:
-        # Taking the orders in turn would let the count of episodes give the condition away.
-        return rng.integers(self.n_orders, size=n)
+        return runs

@@ -1,95 +1,129 @@
-"""What a step gives, worked out once for every trial and action. Both kinds of environment use it.
+"""What a step gives, worked out for a list of trials. Both kinds of environment use it.
 
-A move is `2 * kind + action`, where `kind` indexes the task's distinct trials. Code -1 stands for
-no move (after a reset) and for no trial (after the last), so each table ends with a row for it.
+A move is `kind * n_positions + action`, where `kind` indexes the list. Code -1 stands for no move
+(after a reset) and for no trial (after the last), so each table ends with a row for it.
 """
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from gymnasium.spaces import Space
 
-from choicegym.envs.observation import LAST_REWARD, observation_size, observation_space
-from choicegym.envs.schedules import NONE
+from choicegym.envs.observation import LAST_REWARD, TIME_LEFT, Observation
+from choicegym.envs.schedules import NONE, Schedules, numbered_positions
 from choicegym.envs.task import Task
 from choicegym.support.arrays import Ints
 
-UPCOMING_KEYS = ("block_code", "left_option", "right_option", "best_action")
 PLAYED_KEYS = ("choice", "correct", "amount", "regret")
 
 # Records of 16 bytes, which NumPy gathers about as fast as single numbers.
-_UPCOMING = np.dtype(
-    [
-        ("offer", "i4"),
-        ("block_code", "i4"),
-        ("left_option", "i2"),
-        ("right_option", "i2"),
-        ("best_action", "i2"),
-        ("", "i2"),
-    ]
-)
 _PLAYED = np.dtype(
-    [("feedback", "i4"), ("amount", "f4"), ("regret", "f4"), ("choice", "i2"), ("correct", "i2")]
+    [("slot", "i4"), ("amount", "f4"), ("regret", "f4"), ("choice", "i2"), ("correct", "i2")]
 )
+
+
+def upcoming_keys(n_positions: int) -> tuple[str, ...]:
+    sides = ("left_option", "right_option")
+    offer = sides if n_positions == 2 else numbered_positions(n_positions)
+    return "block_code", *offer, "best_action"
+
+
+def largest_reward(task: Task) -> float:
+    return max(map(abs, task.outcome_range)) or 1.0
+
+
+def observation_space(task: Task) -> Space[Any]:
+    if task.kinds is None:
+        # A sample of trials does not bound the rest, and Gymnasium's checker wants finite bounds.
+        return task.layout.space(*[float(np.finfo(np.float32).max)] * 2)
+    inputs = *task.kinds.inputs.values(), *task.kinds.option_inputs.values()
+    largest_input = max((float(np.abs(values).max()) for values in inputs), default=0)
+    return task.layout.space(largest_reward(task), largest_input or 1.0)
 
 
 class Transitions:
-    """An observation is `offers[upcoming["offer"]] + feedbacks[played["feedback"]]`, plus the
-    block-start flag and the time left."""
+    """An observation is `offers(kinds) + feedbacks(moves)`, with the block's flag and time left.
 
-    def __init__(self, task: Task) -> None:
-        kinds, n_stimuli = task.kinds, task.n_stimuli
-        size = observation_size(n_stimuli)
+    `upcoming` and `played` hold `info`, and `rewards` the rewards.
+    """
 
-        self.upcoming = np.full(len(kinds) + 1, NONE, _UPCOMING)
-        has_best = kinds.best != NONE
-        best_action = np.select(
-            [~has_best, kinds.best == kinds.left, kinds.best == kinds.right], [NONE, 0, 1], NONE
-        )
-        self.upcoming["block_code"][:-1] = kinds.block
-        self.upcoming["left_option"][:-1] = kinds.left
-        self.upcoming["right_option"][:-1] = kinds.right
-        self.upcoming["best_action"][:-1] = best_action
-        (left, right), self.upcoming["offer"] = _distinct(
-            np.append(kinds.left_stimulus, NONE), np.append(kinds.right_stimulus, NONE)
-        )
-        self.offers = np.zeros((len(left), size), np.float32)
-        self.offers[:, :n_stimuli] = left[:, None] == np.arange(n_stimuli)
-        self.offers[:, n_stimuli : 2 * n_stimuli] = right[:, None] == np.arange(n_stimuli)
+    def __init__(self, task: Task, trials: Schedules) -> None:
+        self._layout, self._unit = task.layout, task.unit
+        self._width = width = task.n_positions
+        self._keys = upcoming_keys(width)
+        small = [(key, "i2") for key in self._keys[1:]]
+        fields = [("whole_block", "i4"), ("block_code", "i4"), *small]
+        count, slots = len(trials) + 1, task.layout.slots
+        self.upcoming = np.empty(count, np.dtype(fields, align=True))
+        self.played = np.empty(count * width, _PLAYED)
+        self.rewards = np.empty(count * width)
+        self._stimuli = np.empty((count, width), np.intp)
+        self._inputs = np.empty((count, slots.inputs.stop - slots.option_inputs.start), np.float32)
+        self._shown = np.empty(count, bool)
+        self.write(slice(-1), trials)
+        self.write(slice(-1, None), trials.blank(1))
 
-        # On a forced trial either action takes the one option offered.
-        takes_right = np.stack([kinds.left == NONE, kinds.right != NONE], axis=1)
+    def write(self, kinds: Ints | slice, trials: Schedules) -> None:
+        """Let these rows stand for `trials`."""
+        width, offered, paid = self._width, trials.offered, trials.outcomes
+        rows, filled = np.arange(len(trials))[:, None], offered != NONE
+        is_best = (offered == trials.best[:, None]) & filled
+        best = np.where(is_best.any(axis=1), is_best.argmax(axis=1), NONE)
+        for key, values in zip(self._keys, (trials.block, *offered.T, best), strict=True):
+            self.upcoming[key][kinds] = values
+        self.upcoming["whole_block"][kinds] = trials.whole_block
+        self._stimuli[kinds], self._shown[kinds] = trials.stimuli, trials.shown
+        if shown_with := [*trials.option_inputs.values(), *trials.inputs.values()]:
+            self._inputs[kinds] = np.column_stack(shown_with)
 
-        def taken(on_left: NDArray[Any], on_right: NDArray[Any], idle: int) -> NDArray[Any]:
-            return np.append(np.where(takes_right, on_right[:, None], on_left[:, None]), idle)
+        stimuli = trials.stimuli
+        judged = best[:, None] != NONE
+        if not filled.all():
+            judged = judged & (filled.sum(axis=1, keepdims=True) > 1)
+            taken = np.column_stack([trials.taken(np.array(action)) for action in range(width)])
+            offered, paid = offered[rows, taken], paid[rows, taken]
+            stimuli, is_best = stimuli[rows, taken], is_best[rows, taken]
+        played = self.played.reshape(-1, width)
+        self.rewards.reshape(-1, width)[kinds] = paid
+        played["choice"][kinds], played["amount"][kinds] = offered, paid * self._unit
+        played["correct"][kinds] = np.where(judged, is_best, NONE)
+        played["regret"][kinds] = np.where(judged, trials.outcomes[rows, best[:, None]] - paid, 0)
+        played["slot"][kinds] = self._slots(self._layout.slots.chosen.start, stimuli)
 
-        self.rewards = taken(kinds.left_outcome, kinds.right_outcome, 0).astype(np.float64)
-        self.played = np.zeros(len(self.rewards), _PLAYED)
-        self.played["choice"] = taken(kinds.left, kinds.right, NONE)
-        self.played["amount"] = self.rewards * task.unit
-        judged = (best_action != NONE) & (kinds.left != NONE) & (kinds.right != NONE)
-        self.played["correct"] = taken(
-            np.where(judged, best_action == 0, NONE), np.where(judged, best_action == 1, NONE), NONE
-        )
-        gap = kinds.right_outcome - kinds.left_outcome
-        self.played["regret"] = taken(
-            np.where(judged & (best_action == 1), gap, 0),
-            np.where(judged & (best_action == 0), 0 - gap, 0),
-            0,
-        )
-        (chosen, reward), self.played["feedback"] = _distinct(
-            taken(kinds.left_stimulus, kinds.right_stimulus, NONE), self.rewards
-        )
-        self.feedbacks = np.zeros((len(chosen), size), np.float32)
-        self.feedbacks[:, 2 * n_stimuli : 3 * n_stimuli] = chosen[:, None] == np.arange(n_stimuli)
-        self.feedbacks[:, LAST_REWARD] = reward
-        self.largest_reward = float(np.abs(reward).max()) or 1.0
-        self.observation_space = observation_space(n_stimuli, self.largest_reward)
+    def offers(self, kinds: Any) -> Observation:
+        """The part of the observation that shows a trial, for one kind or an array of them."""
+        layout = self._layout
+        starts = np.arange(0, layout.slots.offer.stop, layout.n_stimuli)
+        observations = np.zeros((*np.shape(kinds), layout.size), np.float32)
+        _put(observations, self._slots(starts, self._stimuli[kinds]), 1)
+        if self._inputs.size:
+            inputs = slice(layout.slots.option_inputs.start, layout.slots.inputs.stop)
+            observations[..., inputs] = self._inputs[kinds]
+        return observations
+
+    def feedbacks(self, moves: Any) -> Observation:
+        """The part that shows the last trial's result."""
+        layout = self._layout
+        observations = np.zeros((*np.shape(moves), layout.size), np.float32)
+        _put(observations, self.played["slot"][moves, None], 1)
+        observations[..., LAST_REWARD] = self.rewards[moves]
+        if layout.complete_feedback:
+            kinds = moves // self._width
+            stimuli = np.where(self._shown[kinds, None], self._stimuli[kinds], NONE)
+            paid = self.rewards.reshape(-1, self._width)[kinds]
+            _put(observations, self._slots(layout.slots.shown.start, stimuli), 1)
+            _put(observations, self._slots(layout.slots.outcomes.start, stimuli), paid)
+        return observations
+
+    @staticmethod
+    def _slots(start: Ints | int, stimuli: Ints) -> Ints:
+        """No stimulus goes to the slot of the time left, which `_put` then clears."""
+        return np.where(stimuli == NONE, TIME_LEFT, np.add(start, stimuli, dtype=np.intp))
 
 
-def _distinct(
-    first: NDArray[Any], second: NDArray[Any]
-) -> tuple[tuple[NDArray[Any], NDArray[Any]], Ints]:
-    """The distinct pairs, and each input pair's position among them."""
-    pairs, positions = np.unique(first + 1j * second, return_inverse=True)
-    return (pairs.real, pairs.imag), positions
+def _put(observations: Observation, slots: Ints, values: Any) -> None:
+    if observations.ndim == 1:
+        observations[slots] = values
+    else:
+        observations[np.arange(len(observations))[:, None], slots] = values
+    observations[..., TIME_LEFT] = 0

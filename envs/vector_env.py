@@ -1,27 +1,56 @@
 """Many runs of a task at once, as one Gymnasium vector environment."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from choicegym.envs.arguments import whole_number
-from choicegym.envs.choice_env import ChoiceEnv, NoTrialError, requested_numbers
+from choicegym.envs.choice_env import ChoiceEnv, NoTrialError, describe_actions, requested_numbers
+from choicegym.envs.episodes import Episodes, join_episodes
 from choicegym.envs.observation import BLOCK_START, TIME_LEFT, Observation
 from choicegym.envs.rendering import check_render_mode, render
-from choicegym.envs.schedules import NONE, Schedules
-from choicegym.envs.task import BlockTask, Task
-from choicegym.envs.transitions import PLAYED_KEYS, UPCOMING_KEYS, Transitions
+from choicegym.envs.schedules import NONE, Schedules, join
+from choicegym.envs.task import Task
+from choicegym.envs.transitions import (
+    PLAYED_KEYS,
+    Transitions,
+    largest_reward,
+    observation_space,
+    upcoming_keys,
+)
 from choicegym.support.arrays import Bools, Floats, Ints
 
 Info: TypeAlias = dict[str, Any]
 
-_MASK_KEYS = tuple(f"_{key}" for key in (*UPCOMING_KEYS, *PLAYED_KEYS, "move", "participant"))
-_MAX_TABULATED = 4096
+_MAX_TABULATED, _MAX_SEARCHED = 4096, 2**18
+
+
+class _Tabulated:
+    """Every observation of a task that has few, so that one lookup gives a whole batch."""
+
+    def __init__(self, offers: Observation, feedbacks: Observation) -> None:
+        (offers, offer), (feedbacks, self._feedback) = _distinct(offers), _distinct(feedbacks)
+        self._first_row = offer * len(feedbacks)
+        few = len(offers) * len(feedbacks) <= _MAX_TABULATED
+        self.rows = (offers[:, None] + feedbacks).reshape(-1, offers.shape[1]) if few else None
+
+    def find(self, kinds: Ints, moves: Ints) -> Ints:
+        rows = self._first_row.take(kinds)
+        rows += self._feedback.take(moves)
+        return rows
+
+
+def _distinct(rows: Observation) -> tuple[Observation, Ints]:
+    as_bytes = rows.view(f"V{rows[0].nbytes}").ravel()
+    _, first, place = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return rows[first], place
 
 
 class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
@@ -29,6 +58,7 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
 
     Args:
         autoreset_mode: An `AutoresetMode`, or "next_step", "same_step" or "disabled".
+        max_episode_steps: Truncates each episode after this many trials.
     """
 
     metadata = ChoiceEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -39,27 +69,37 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         self.task = task
         self.num_envs = whole_number("num_envs", num_envs)
         self.autoreset_mode = _read_mode(autoreset_mode)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = check_render_mode(render_mode)
-        self._transitions = tables = Transitions(task)
-        self.single_observation_space = tables.observation_space
-        self.single_action_space = gym.spaces.Discrete(2)
+        self._limit = 2**62
+        # As in gym.make, -1 is no limit.
+        if max_episode_steps not in (None, -1):
+            self._limit = whole_number("max_episode_steps", max_episode_steps, high=2**62)
+        self._width, self._n_trials = task.n_positions, task.n_trials
+        self.single_observation_space = observation_space(task)
+        self.single_action_space = gym.spaces.Discrete(self._width)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+        self._upcoming_keys = upcoming_keys(self._width)
+        self._design: dict[str, NDArray[Any]] = {}
 
-        # While all runs are on the same trial, one lookup in this table gives their observations.
-        self._tabulated: Observation | None = None
-        if len(tables.offers) * len(tables.feedbacks) <= _MAX_TABULATED:
-            every = tables.offers[:, None] + tables.feedbacks
-            self._tabulated = every.reshape(-1, every.shape[-1])
-        self._first_row = tables.upcoming["offer"].astype(np.intp) * len(tables.feedbacks)
-        self._feedback = tables.played["feedback"].astype(np.intp)
+        # A task that cannot list its trials gets rows of its own for each run's episode.
+        self._drawn = task.kinds or task.examples.blank(num_envs * task.n_trials)
+        self._transitions = tables = Transitions(task, self._drawn)
+        self._tabulated: _Tabulated | None = None
+        if task.kinds and len(tables.played) * task.layout.size <= _MAX_SEARCHED:
+            kinds, moves = np.arange(len(tables.upcoming)), np.arange(len(tables.played))
+            self._tabulated = _Tabulated(tables.offers(kinds), tables.feedbacks(moves))
 
         self._n_started = 0
+        self._streams: list[np.random.Generator] | None = None
+        """After a list of seeds, each run's own random numbers."""
+        self._started_by_run = np.zeros(num_envs, np.int64)
         self._runs = np.arange(num_envs)
         self._codes: Ints = np.empty((0, task.n_trials), np.intp)
         self._participants = np.zeros(num_envs, np.int64)
@@ -67,21 +107,31 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         self._trials = np.zeros(num_envs, np.intp)
         self._common_trial: int | None = None
         """Stands in for `_trials` while every run of a block task is on the same trial."""
-        self._block_length = task.trials_per_block if isinstance(task, BlockTask) else 0
+        self._block_length = task.trials_per_block if task.even_blocks else 0
         self._kinds = self._moves = np.full(num_envs, NONE, np.intp)
         self._finished: Bools | None = None
 
     @property
     def schedules(self) -> Schedules:
         """The whole of each run's episode. It holds what the observations hide."""
+        return self.present_episodes(self._runs).runs()
+
+    def present_episodes(self, runs: Ints) -> Episodes:
+        """The episodes of these runs, for a recorder. Later resets leave them as they are."""
         self._require_reset()
-        return self.task.expand(self._codes)
+        design = {name: values[runs] for name, values in self._design.items()}
+        people = self.task.people(self._participants[runs].tolist())
+        trials, codes = self._drawn, self._codes[runs]
+        if self.task.kinds is None:
+            trials, codes, _, _ = Episodes.of(Episodes(trials, codes, {}).runs())
+        return Episodes(trials, codes, design, people)
 
     def reset(
-        self, *, seed: int | Sequence[int] | None = None, options: Info | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         """Start every run, or those in `options["reset_mask"]`.
 
+        With a list of seeds, each run plays as a single environment would from its own seed.
         `options["participant"]` names the participant to play, for all runs or for each.
         """
         options = dict(options or {})
@@ -91,26 +141,27 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         numbers = requested_numbers(self.task, options, self.num_envs)
         if not mask.all():
             self._require_reset()
+        if isinstance(seed, int | Integral):
+            super().reset(seed=int(seed))
+            self._streams = None
+            self._n_started *= not mask.all()
         elif seed is not None:
-            self._n_started = 0
-        if seed is None or isinstance(seed, int):
-            super().reset(seed=seed)
-        else:
-            self.np_random = np.random.default_rng(seed)
+            self._seed_each(seed, mask)
         self._start(mask, None if numbers is None else numbers[mask])
         return self._observe()
 
     def step(self, actions: Any) -> tuple[Observation, Floats, Bools, Bools, Info]:
         self._require_reset()
-        sides = self._read_actions(actions)
+        positions = self._read_actions(actions)
         waiting = self._finished
         if waiting is not None and self.autoreset_mode is AutoresetMode.DISABLED:
             raise NoTrialError(
                 f"Runs {np.flatnonzero(waiting)[:5].tolist()} are over. Call "
-                "reset(options={'reset_mask': terminated}) before the next step."
+                "reset(options={'reset_mask': terminated | truncated}) before the next step."
             )
-        self._moves = self._kinds + self._kinds
-        self._moves += sides
+        # Adding is quicker than multiplying by a Python number.
+        self._moves = self._kinds + self._kinds if self._width == 2 else self._kinds * self._width
+        self._moves += positions
         if self._common_trial is None:
             self._trials += 1
         else:
@@ -120,35 +171,88 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         rewards = self._transitions.rewards.take(self._moves)
         observations, info = self._observe()
 
-        finished = self._finished
-        terminated = np.zeros(self.num_envs, bool) if finished is None else finished.copy()
-        if finished is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
+        if (finished := self._finished) is None:
+            terminated, truncated = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
+            return observations, rewards, terminated, truncated, info
+        trials = self._trials if self._common_trial is None else self._common_trial
+        terminated, truncated = self._lengths == trials, finished & (trials == self._limit)
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
             observations, info = self._restart(finished, observations, info)
-        return observations, rewards, terminated, np.zeros(self.num_envs, bool), info
+        return observations, rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
             return None
         self._require_reset()
-        largest = self._transitions.largest_reward
-        return tuple(render(self.render_mode, one, largest) for one in self._observe()[0])
+        layout, largest = self.task.layout, largest_reward(self.task)
+        return tuple(render(self.render_mode, one, layout, largest) for one in self._observe()[0])
+
+    def _seed_each(self, seeds: Sequence[int | None], mask: Bools) -> None:
+        if len(seeds) != self.num_envs:
+            raise ValueError(f"Give one seed, or {self.num_envs} of them, not {len(seeds)}.")
+        self._streams = self._streams or self.np_random.spawn(self.num_envs)
+        for run, seed in enumerate(seeds):
+            if mask[run] and seed is not None:
+                self._streams[run] = seeding.np_random(int(seed))[0]
+                self._started_by_run[run] = 0
+
+    def _deal(self, runs: Ints, numbers: Ints | None) -> tuple[Ints, Episodes]:
+        """The participant number of each run's new episode, and the episodes."""
+        task = self.task
+        if self._streams is None:
+            if numbers is None:
+                numbers = task.next_numbers(len(runs), self._n_started, self.np_random)
+                self._n_started += len(runs)
+            return numbers, task.deal(numbers, self.np_random)
+        streams = [self._streams[run] for run in runs.tolist()]
+        if numbers is None:
+            pairs = zip(self._started_by_run[runs].tolist(), streams, strict=True)
+            numbers = np.concatenate([task.next_numbers(1, *pair) for pair in pairs])
+            self._started_by_run[runs] += 1
+        parts = [task.deal(numbers[at : at + 1], rng) for at, rng in enumerate(streams)]
+        return numbers, join_episodes(parts)
+
+    def _store(self, runs: Ints, episodes: Episodes) -> Ints:
+        """Write trials that the task does not list into these runs' rows, and give their codes.
+
+        A run's trial t is row `t * num_envs + run`, so a longer episode only adds rows.
+        """
+        length = episodes.codes.shape[1]
+        if (more := length - self._n_trials) > 0:
+            self._drawn = join([self._drawn, self._drawn.blank(more * self.num_envs)])
+            self._transitions = Transitions(self.task, self._drawn)
+            self._codes = np.pad(self._codes, ((0, 0), (0, more)), constant_values=NONE)
+            self._n_trials = length
+        played = episodes.codes != NONE
+        rows = np.arange(length) * self.num_envs + runs[:, None]
+        trials = episodes.trials[episodes.codes.T[played.T]]
+        self._drawn.put(rows.T[played.T], trials)
+        self._transitions.write(rows.T[played.T], trials)
+        codes = np.full((len(runs), self._n_trials), NONE)
+        codes[:, :length] = np.where(played, rows, NONE)
+        return codes
 
     def _start(self, mask: Bools, numbers: Ints | None = None) -> None:
-        n = int(np.count_nonzero(mask))
-        if numbers is None:
-            numbers = self.task.next_numbers(n, self._n_started, self.np_random)
-            self._n_started += n
-        codes = self.task.draw(numbers, self.np_random)
+        runs = np.flatnonzero(mask)
+        if not (n := len(runs)):
+            return
+        numbers, episodes = self._deal(runs, numbers)
+        codes = self._store(runs, episodes) if self.task.kinds is None else episodes.codes
         if n == self.num_envs:
             self._codes = codes
             self._common_trial = 0 if self._block_length else None
-        elif n:
+            self._design = {name: values.copy() for name, values in episodes.design.items()}
+            keys = *self._upcoming_keys, *PLAYED_KEYS, "move", "participant", *self._design
+            self._mask_keys = tuple(f"_{key}" for key in keys)
+        else:
             self._codes[mask] = codes
+            for name, values in episodes.design.items():
+                self._design[name][mask] = values
             if self._common_trial is not None:
                 self._trials[:] = self._common_trial
                 self._common_trial = None
         self._participants[mask] = numbers
-        self._lengths[mask] = self.task.lengths(numbers)
+        self._lengths[mask] = self._n_trials if self._block_length else (codes != NONE).sum(axis=1)
         self._trials[mask] = 0
         self._moves = np.where(mask, NONE, self._moves)
 
@@ -156,7 +260,7 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         """Start finished runs within the step, and put their last words where Gymnasium does."""
         final_obs = np.full(self.num_envs, None, object)
         final_obs[mask] = np.fromiter(final[mask], object)
-        final_info = info | dict.fromkeys(_MASK_KEYS, mask.copy())
+        final_info = info | dict.fromkeys(self._mask_keys, mask.copy())
         self._start(mask)
         observations, info = self._observe()
         info |= {"final_obs": final_obs, "final_info": final_info}
@@ -166,53 +270,62 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         """Look up each run's present trial, and give what the agent receives on coming to it."""
         tables, trial = self._transitions, self._common_trial
         if trial is None:
-            finished = self._trials == self._lengths
+            ended = self._trials == self._lengths
+            finished = ended | (self._trials == self._limit)
             self._finished = finished if finished.any() else None
-            places = self._runs * self.task.n_trials + self._trials
+            places = self._runs * self._n_trials + self._trials
             self._kinds = self._codes.take(places, mode="clip").astype(np.intp, copy=False)
-            self._kinds[finished] = NONE
-        elif trial < self.task.n_trials:
-            self._finished = None
+            self._kinds[ended] = NONE
+        elif trial < self._n_trials:
+            self._finished = None if trial < self._limit else np.ones(self.num_envs, bool)
             self._kinds = self._codes[:, trial].astype(np.intp)
         else:
             self._finished = np.ones(self.num_envs, bool)
             self._kinds = np.full(self.num_envs, NONE, np.intp)
-        upcoming, played = tables.upcoming.take(self._kinds), tables.played.take(self._moves)
+        kinds, moves, tabulated = self._kinds, self._moves, self._tabulated
+        upcoming, played = tables.upcoming.take(kinds), tables.played.take(moves)
 
-        info: Info = dict.fromkeys(_MASK_KEYS, self._runs >= 0)
-        for key in UPCOMING_KEYS:
+        info: Info = dict.fromkeys(self._mask_keys, self._runs >= 0)
+        for key in self._upcoming_keys:
             info[key] = upcoming[key]
         for key in PLAYED_KEYS:
             info[key] = played[key]
-        info["move"] = self._moves.copy()
+        info["move"] = moves.copy()
         info["participant"] = self._participants.copy()
+        for key, values in self._design.items():
+            info[key] = values.copy()
 
-        if trial is not None and self._tabulated is not None:
-            length = self.task.n_trials
-            self._tabulated[:, TIME_LEFT] = (length - trial) / length
-            self._tabulated[:, BLOCK_START] = trial % self._block_length == 0 and trial < length
-            rows = self._first_row.take(self._kinds)
-            rows += self._feedback.take(self._moves)
-            return self._tabulated.take(rows, axis=0), info
-
-        observations = tables.offers.take(upcoming["offer"], axis=0)
-        observations += tables.feedbacks.take(played["feedback"], axis=0)
+        if tabulated is None or tabulated.rows is None:
+            observations = tables.offers(kinds)
+            observations += tables.feedbacks(moves)
+        elif trial is None:
+            observations = tabulated.rows.take(tabulated.find(kinds, moves), axis=0)
+        else:
+            length = self._n_trials
+            tabulated.rows[:, TIME_LEFT] = (length - trial) / length
+            tabulated.rows[:, BLOCK_START] = trial % self._block_length == 0 and trial < length
+            return tabulated.rows.take(tabulated.find(kinds, moves), axis=0), info
         trials = self._trials if trial is None else trial
         observations[:, TIME_LEFT] = (self._lengths - trials) / self._lengths
-        block, before = upcoming["block_code"], tables.upcoming["block_code"][self._moves >> 1]
+        block, before = (
+            upcoming["whole_block"],
+            tables.upcoming["whole_block"][moves // self._width],
+        )
         observations[:, BLOCK_START] = (block != before) & (block != NONE)
         return observations, info
 
     def _read_actions(self, actions: Any) -> Ints:
-        sides = np.asarray(actions)
-        if sides.shape != (self.num_envs,):
-            raise ValueError(f"Expected {self.num_envs} actions, but got shape {sides.shape}.")
-        if sides.dtype.kind == "i" and 0 <= np.bitwise_or.reduce(sides) <= 1:
-            return sides
-        if not (valid := np.isin(sides, (0, 1))).all():
-            wrong = sides[~valid].tolist()[0]
-            raise ValueError(f"Each action must be 0 (left) or 1 (right), not {wrong!r}.")
-        return sides.astype(np.intp)
+        given, width = np.asarray(actions), self._width
+        if given.shape != (self.num_envs,):
+            raise ValueError(f"Expected {self.num_envs} actions, but got shape {given.shape}.")
+        if given.dtype.kind == "i":
+            bits = np.bitwise_or.reduce(given)
+            if 0 <= bits < width or (bits > 0 and given.max() < width):
+                return given
+        if not (valid := np.isin(given, range(width))).all():
+            wrong = given[~valid].tolist()[0]
+            raise ValueError(f"Each action must be {describe_actions(width)}, not {wrong!r}.")
+        return given.astype(np.intp)
 
     def _require_reset(self) -> None:
         if not len(self._codes):

@@ -8,33 +8,58 @@ import pandas as pd
 import pyarrow as pa
 
 from choicegym.envs.schedules import NONE, Schedules
-from choicegym.support.arrays import Bools, Ints
+from choicegym.support.arrays import Bools, Floats, Ints
 
 
 def trial_table(
-    schedules: Schedules, chose_right: Bools, participants: Sequence[str]
+    schedules: Schedules,
+    actions: Ints | Bools,
+    participants: Sequence[str],
+    *,
+    complete_feedback: bool = False,
 ) -> pd.DataFrame:
     """One row for each trial that is not padding, by participant and then in the order played.
 
-    On a forced trial the one option offered is chosen, whatever `chose_right` says.
+    An action is a position, and an empty one takes the next option on offer. The table has
+    `forgone_shown` if any trial showed that, or with `complete_feedback`.
     """
     shape = schedules.block.shape
-    if np.shape(chose_right) != shape or len(participants) != shape[0]:
+    if np.shape(actions) != shape or len(participants) != shape[0]:
         raise ValueError(
             f"Schedules of shape {shape} need choices of that shape and {shape[0]} participants, "
-            f"not {np.shape(chose_right)} and {len(participants)}."
+            f"not {np.shape(actions)} and {len(participants)}."
         )
     lengths = schedules.lengths
     played = None if lengths.sum() == schedules.block.size else schedules.block != NONE
 
     def rows(array: Any) -> Any:
-        return array.ravel() if played is None else array[played]
+        return (
+            array.reshape(schedules.block.size, *array.shape[2:])
+            if played is None
+            else array[played]
+        )
 
-    left, right, block = rows(schedules.left), rows(schedules.right), rows(schedules.block)
-    left_outcome, right_outcome = rows(schedules.left_outcome), rows(schedules.right_outcome)
-    took_right = (rows(np.asarray(chose_right, bool)) | (left == NONE)) & (right != NONE)
-    forgone = np.where(took_right, left_outcome, right_outcome)
-    forgone[(left == NONE) | (right == NONE)] = np.nan
+    trials, positions = schedules.map(rows), schedules.positions
+    block, empty = trials.block, trials.offered == NONE
+    chosen = trials.taken(rows(np.asarray(actions)))
+    chosen += np.arange(0, empty.size, len(positions))
+
+    def by_position(name: str, values: Floats) -> dict[str, Floats]:
+        return {
+            f"{position}_{name}": np.where(empty[:, place], np.nan, values[:, place])
+            for place, position in enumerate(positions)
+        }
+
+    if len(positions) == 2:
+        unchosen = {"forgone": trials.outcomes.take(chosen ^ 1)}
+        unchosen["forgone"][empty[:, 0] | empty[:, 1]] = np.nan
+    else:
+        unchosen = by_position("outcome", trials.outcomes)
+    shown: dict[str, Any] = {name: values.copy() for name, values in trials.inputs.items()}
+    for name, values in trials.option_inputs.items():
+        shown |= by_position(name, values)
+    if complete_feedback or trials.shown.any():
+        shown["forgone_shown"] = trials.shown.astype(np.int64)
 
     starts = np.flatnonzero(rows(schedules.block_starts))
     sizes = np.diff(starts, append=len(block))
@@ -51,17 +76,17 @@ def trial_table(
         "block": conditions.pop("block"),
         "block_index": np.repeat(place, sizes),
         "trial": trial,
-        "left": _text(schedules.options, left),
-        "right": _text(schedules.options, right),
-        "choice": _text(schedules.options, left + (right - left) * took_right),
-        "outcome": np.where(took_right, right_outcome, left_outcome),
-        "forgone": forgone,
-        "best": _text(schedules.options, rows(schedules.best)),
+        **{name: _text(trials.options, trials.offered[:, at]) for at, name in enumerate(positions)},
+        "choice": _text(trials.options, trials.offered.take(chosen)),
+        "outcome": trials.outcomes.take(chosen),
+        **unchosen,
+        "best": _text(trials.options, trials.best),
     }
-    return pd.DataFrame(columns | conditions, copy=False)
+    design = {name: values.copy() for name, values in trials.design.items()}
+    return pd.DataFrame(columns | shown | conditions | design, copy=False)
 
 
 def _text(labels: Sequence[str], codes: Ints) -> Any:
     missing = codes == NONE
-    indices = pa.array(codes, mask=missing if missing.any() else None)
+    indices = pa.array(np.ascontiguousarray(codes), mask=missing if missing.any() else None)
     return pd.array(pa.array(labels, pa.large_string()).take(indices), dtype="str")

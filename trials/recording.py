@@ -1,21 +1,29 @@
 """Wrappers that turn any agent's play into a trial table.
 
-They read `info["move"]`, the trial and action that the environment itself played, so the table is
-right whatever other wrappers do to observations, actions or rewards.
+They ask the environment for each episode's trials as it starts, and then read `info["move"]`, the
+trial and action that the environment itself played. So the table is right whatever other wrappers
+do to observations, actions or rewards, and when one swaps the design between episodes.
 """
 
 from collections import Counter
-from typing import Any, SupportsFloat
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, SupportsFloat, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from choicegym.envs.schedules import NONE
+from choicegym.envs.episodes import Episodes
+from choicegym.envs.schedules import NONE, Schedules, numbered_positions, stack_runs
 from choicegym.envs.tasks.catalogue import Task, as_task
 from choicegym.support.arrays import Bools, Ints
 from choicegym.trials.from_schedules import trial_table
+
+_Play: TypeAlias = tuple[Schedules, Ints, list[str]]
+"""The arguments of `trial_table`."""
 
 
 class _Recorder:
@@ -24,7 +32,13 @@ class _Recorder:
     In a replay it has that person's ID, with "#2", "#3" and so on added when it is played again.
     """
 
-    task: Task
+    _first_task: Task
+    _started: list[Episodes]
+
+    @property
+    def task(self: Any) -> Task:
+        """The task that is being played."""
+        return as_task(self.env)
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -36,28 +50,56 @@ class _Recorder:
         """The trials of the episodes that were played to their end."""
         return self._table(finished_only=True)
 
-    def _episodes(self) -> tuple[Ints, Ints, Ints]:
-        """All moves, episode after episode; and each episode's length and participant number."""
+    def _episodes(self) -> tuple[Ints, Ints]:
+        """All moves, episode after episode, and each episode's length."""
         raise NotImplementedError
 
     def _table(self, *, finished_only: bool) -> pd.DataFrame:
-        played, lengths, numbers = self._episodes()
-        moves = np.full((len(lengths), lengths.max(initial=0)), NONE, played.dtype)
-        moves[np.arange(moves.shape[1]) < lengths[:, None]] = played
-        names = np.array(self._names(numbers), object)
-        if finished_only:
-            finished = lengths == self.task.lengths(numbers)
-            moves, names = moves[finished], names[finished]
-        schedules = self.task.expand(moves >> 1)
-        schedules.block[moves == NONE] = NONE
-        return trial_table(schedules, (moves & 1).astype(bool), names.tolist())
+        plays = list(self._plays(finished_only))
+        if not plays:
+            return trial_table(self._first_task.examples.blank(0, 1), np.empty((0, 1), int), [])
+        mixed = len({runs.positions for runs, _, _ in plays}) > 1
+        tables = []
+        for _, alike in groupby(plays, lambda play: (play[0].labels, play[1].shape[1])):
+            parts, actions, names = zip(*alike, strict=True)
+            runs = stack_runs(parts)
+            if mixed:
+                runs = replace(runs, positions=numbered_positions(len(runs.positions)))
+            everyone = [name for some in names for name in some]
+            tables.append(trial_table(runs, np.concatenate(actions), everyone))
+        return pd.concat(tables, ignore_index=True)
 
-    def _names(self, numbers: Ints) -> list[str]:
-        people = self.task.participants
-        if people is None:
-            return [str(episode + 1) for episode in range(len(numbers))]
-        names, repeats, taken = [], Counter[str](), set(people)
-        for person in (people[number] for number in numbers.tolist()):
+    def _plays(self, finished_only: bool) -> Iterator[_Play]:
+        moves, lengths = self._episodes()
+        ends, names, first = np.append(0, np.cumsum(lengths)), self._names(), 0
+        for episodes in self._started:
+            last, width = first + len(episodes.codes), len(episodes.trials.positions)
+            played = np.arange(episodes.codes.shape[1]) < lengths[first:last, None]
+            kinds, taken = np.divmod(moves[ends[first] : ends[last]], width)
+            if not np.array_equal(kinds, episodes.codes[played]):
+                raise RuntimeError(
+                    "A wrapper inside the recorder skipped trials, or changed the episode without "
+                    "ending it. Put the recorder inside that wrapper."
+                )
+            actions = np.zeros(played.shape, np.intp)
+            actions[played] = taken
+            kept = (played == (episodes.codes != NONE)).all(axis=1) | (not finished_only)
+            if kept.any():
+                runs = episodes._replace(
+                    codes=np.where(played, episodes.codes, np.intp(NONE))
+                ).runs()
+                yield runs[kept], actions[kept], [names[first + at] for at in np.flatnonzero(kept)]
+            first = last
+
+    def _names(self) -> list[str]:
+        people = [one for batch in self._started for one in batch.people or [""] * len(batch.codes)]
+        names, repeats, taken = (
+            [],
+            Counter[str](),
+            {*people, *(self._first_task.participants or ())},
+        )
+        for number, person in enumerate(people, start=1):
+            person = person or str(number)
             repeats[person] += 1
             while repeats[person] > 1 and f"{person}#{repeats[person]}" in taken:
                 repeats[person] += 1
@@ -73,7 +115,7 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
             raise ValueError("This is a vector environment: wrap it in RecordVectorTrials.")
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        self.task = as_task(env)
+        self._first_task = as_task(env)
         self._between_episodes = True
         self._held: list[int] = []
         self.clear()
@@ -85,7 +127,7 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
             self._held = self._moves[self._starts[-1] :]
         self._moves: list[int] = []
         self._starts: list[int] = []
-        self._numbers: list[int] = []
+        self._started = []
         self._between_episodes = True
 
     def reset(
@@ -96,21 +138,24 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
         return result
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        # Asked before the step, which may itself start the next episode.
+        inner: Any = self._between_episodes and self.env.unwrapped
+        episode = inner and inner.present_episodes()
         result = self.env.step(action)
         _, _, terminated, truncated, info = result
         if (move := int(info["move"])) != NONE:
             if self._between_episodes:
                 self._starts.append(len(self._moves))
-                self._numbers.append(int(info["participant"]))
+                self._started.append(episode)
                 self._moves += self._held
                 self._held = []
             self._moves.append(move)
             self._between_episodes = terminated or truncated
         return result
 
-    def _episodes(self) -> tuple[Ints, Ints, Ints]:
+    def _episodes(self) -> tuple[Ints, Ints]:
         lengths = np.diff([*self._starts, len(self._moves)])
-        return np.array(self._moves, np.int32), lengths, np.array(self._numbers, np.int64)
+        return np.array(self._moves, np.int32), lengths
 
 
 class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
@@ -120,7 +165,9 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         if not isinstance(env, gym.vector.VectorEnv):
             raise ValueError("This is not a Gymnasium vector environment: use RecordTrials.")
         gym.vector.VectorWrapper.__init__(self, env)
-        self.task = as_task(env)
+        self._native = not hasattr(env.unwrapped, "get_attr")
+        inner: Any = env.unwrapped
+        self._first_task = as_task(env if self._native else inner.get_attr("unwrapped")[0])
         self._held: dict[int, Ints] = {}
         """By run, the moves of an episode that `clear` interrupted, until it is played on."""
         self._begin()
@@ -133,7 +180,7 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
     def clear(self) -> None:
         """Forget what was recorded. An episode that is then played on comes back whole."""
         if not self._between_episodes.all():
-            played, lengths, _ = self._episodes()
+            played, lengths = self._episodes()
             runs, ends = np.concatenate(self._starts, axis=1)[0], np.cumsum(lengths)
             for run, last in {run: place for place, run in enumerate(runs.tolist())}.items():
                 if not self._between_episodes[run]:
@@ -142,8 +189,9 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
 
     def _begin(self) -> None:
         self._moves: list[Ints] = []
-        # For each episode: the run that played it, its first step, and its participant number.
-        self._starts: list[Ints] = [np.empty((3, 0), np.int64)]
+        # For each episode: the run that played it, and its first step.
+        self._starts: list[Ints] = [np.empty((2, 0), np.int64)]
+        self._started = []
         self._between_episodes: Bools = np.ones(self.num_envs, bool)
 
     def reset(
@@ -160,22 +208,33 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
     def step(
         self, actions: Any
     ) -> tuple[Any, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
+        waiting = np.flatnonzero(self._between_episodes)
+        episodes = self._present_episodes(waiting) if len(waiting) else []
         result = self.env.step(actions)
         _, _, terminated, truncated, info = result
-        moves, numbers = (
-            np.where(info["_final_info"], info["final_info"][key], info[key])
-            if "final_info" in info
-            else info[key]
-            for key in ("move", "participant")
-        )
-        if self._between_episodes.any():
-            runs = np.flatnonzero(self._between_episodes & (moves != NONE))
+        moves = info["move"]
+        if "final_info" in info:
+            moves = np.where(info["_final_info"], info["final_info"]["move"], moves)
+        if len(waiting):
+            begun = moves[waiting] != NONE
+            runs = waiting[begun]
             earlier = self._restore_held()
-            self._starts.append(np.stack([runs, len(self._moves) - earlier[runs], numbers[runs]]))
+            self._starts.append(np.stack([runs, len(self._moves) - earlier[runs]]))
+            for batch, kept in zip(episodes, np.split(begun, len(episodes)), strict=True):
+                if kept.any():
+                    self._started.append(batch.only(kept))
             self._between_episodes[runs] = False
         self._moves.append(moves.astype(np.int32))
         self._between_episodes |= terminated | truncated
         return result
+
+    def _present_episodes(self, runs: Ints) -> list[Episodes]:
+        """Those of these runs: in one batch, or in one for each."""
+        inner: Any = self.env.unwrapped
+        if self._native:
+            return [inner.present_episodes(runs)]
+        every = inner.call("present_episodes")
+        return [every[run] for run in runs.tolist()]
 
     def _restore_held(self) -> Ints:
         """Put held moves back as the steps just before this one, and count each run's."""
@@ -188,10 +247,10 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         self._held = {}
         return counts
 
-    def _episodes(self) -> tuple[Ints, Ints, Ints]:
-        runs, first_steps, numbers = np.concatenate(self._starts, axis=1)
+    def _episodes(self) -> tuple[Ints, Ints]:
+        runs, first_steps = np.concatenate(self._starts, axis=1)
         if not len(runs):
-            return runs, runs, runs
+            return runs, runs
         by_run = np.stack(self._moves, axis=1).ravel()
         starts = runs * len(self._moves) + first_steps
         # An episode holds the moves from its start to the next episode's, less any reset steps.
@@ -200,4 +259,4 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         lengths[order] = np.add.reduceat(by_run != NONE, starts[order], dtype=np.int64)
         places = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         places += np.arange(len(places))
-        return by_run[places], lengths, numbers
+        return by_run[places], lengths

@@ -8,31 +8,27 @@ from typing import Any, Literal, TypeAlias
 import gymnasium as gym
 import numpy as np
 import pandas as pd
-from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from choicegym.envs.choice_env import ChoiceEnv
-from choicegym.envs.schedules import Blocks, Schedules
-from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask, Task, as_task
-from choicegym.envs.tasks.fixed import FixedTask, assign_stimuli, pad_runs
+from choicegym.envs.schedules import Blocks, Schedules, blocks_of, pad_runs
+from choicegym.envs.stimuli import assign_stimuli
+from choicegym.envs.tasks.catalogue import FixedTask, Task, as_task, named_task
 from choicegym.envs.vector_env import ChoiceVectorEnv
 from choicegym.support.arrays import Floats, Ints, Seed
+from choicegym.support.lists import as_list, listing
 from choicegym.trials import unchosen
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, identifier
+from choicegym.trials.offers import position_of
 from choicegym.trials.ordering import has_values
-from choicegym.trials.schema import (
-    COLUMNS,
-    CONDITION_COLUMNS,
-    TrialTableError,
-    by_index_label,
-    numbers,
-)
+from choicegym.trials.schema import CONDITION_COLUMNS, TrialTableError, by_index_label, is_standard
+
+MOST_LEVELS = 20
 
 Source: TypeAlias = Literal["forgone", "complementary", "declared", "observed"]
 
 _SOURCES = {
-    "forgone": "the table's 'forgone' column",
+    "forgone": "the table's own columns",
     "complementary": "the task's complementary outcomes",
     "declared": "a redraw of the declared payoffs",
     "observed": "a redraw of the outcomes observed for each option",
@@ -41,7 +37,7 @@ _SOURCES = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replay:
-    """Each participant's offers, blocks and better options, with an outcome for both sides.
+    """Each participant's offers, blocks and better options, with an outcome for every position.
 
     The option that a participant chose pays what it paid them.
 
@@ -54,8 +50,10 @@ class Replay:
     counts: Mapping[Source, int]
     _outcomes: Floats
     _lotteries: unchosen.Lotteries | None
+    _scale: Floats | None
     _like: Task | None
     _by: tuple[str, ...]
+    _inputs: tuple[list[str], list[str]]
     _seed: int
 
     @property
@@ -75,35 +73,48 @@ class Replay:
     def __repr__(self) -> str:
         return f"<Replay of {len(self.participants):,} participants. {self.describe()}>"
 
-    def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """What `index.left` and `index.right` pay on each trial, with unknown outcomes redrawn.
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """What `index.offered` pays, as [position, trial], with unknown outcomes redrawn.
 
-        An empty side pays 0.
+        An empty position pays 0.
         """
         outcomes = self._outcomes.copy()
         if self._lotteries is not None:
             self._lotteries.fill(outcomes, rng)
             if self._lotteries.total is not None:
-                outcomes[0, self.index.left == EMPTY] = outcomes[1, self.index.right == EMPTY] = 0
-        return outcomes[0], outcomes[1]
+                outcomes[self.index.offered.T == EMPTY] = 0
+        return outcomes if self._scale is None else outcomes * self._scale
 
     @cached_property
     def schedules(self) -> Schedules:
         """One draw, fixed by the seed, with a row for each participant."""
         index, rng = self.index, np.random.default_rng(self._seed)
-        options, outcomes = unchosen.offers(index), np.stack(self.draw(rng))
-        if not index.has_sides:
-            # Otherwise "better" would always be on the left of "worse".
-            swap = rng.random(len(index.rows)) < 0.5
-            options, outcomes = (np.where(swap, both[::-1], both) for both in (options, outcomes))
-        left, right = options.astype(np.int32)
-        block = unchosen.block_numbers(index)
-        shuffler = None if self._labels_name_stimuli() else rng
-        stimuli = assign_stimuli(block, left, right, self._like, shuffler)
-        blocks, codes = _block_kinds(index, self._by)
-        offers = left, right, outcomes[0], outcomes[1], index.best
-        flat = Schedules(index.options, blocks, codes[block], *offers, *stimuli)
-        return pad_runs(flat, np.bincount(index.block_participant[block]))
+        outcomes, order = self.draw(rng).T, self._positions(rng)
+
+        def placed(values: Any) -> Any:
+            return np.ascontiguousarray(np.take_along_axis(values, order, axis=1))
+
+        offered, dealer = placed(index.offered), None if self._labels_name_stimuli() else rng
+        at_least = self._like.n_stimuli if self._like else 2
+        blocks, codes, part_of = _block_kinds(index, self._by)
+        inputs, option_inputs = self._inputs
+        trials = Schedules(
+            options=index.options,
+            blocks=blocks,
+            positions=index.position_names,
+            block=codes,
+            offered=offered,
+            outcomes=placed(outcomes),
+            best=index.best,
+            stimuli=assign_stimuli(unchosen.block_numbers(index), offered, at_least, dealer),
+            shown=index.shown,
+            inputs={name: np.nan_to_num(index.trial_input(name)) for name in inputs},
+            option_inputs={
+                name: placed(np.nan_to_num(index.option_input(name))) for name in option_inputs
+            },
+            part_of=part_of,
+        )
+        return pad_runs(trials, np.diff(index.participant_starts))
 
     @cached_property
     def task(self) -> FixedTask:
@@ -111,39 +122,48 @@ class Replay:
         return FixedTask(self.schedules, like=self._like, participants=self.participants)
 
     def make_env(
-        self, render_mode: str | None = None, text_info: bool = False
+        self, render_mode: str | None = None, text_info: bool = False, **arguments: Any
     ) -> gym.Env[Any, Any]:
         """An environment whose episodes are the participants' runs, in turn.
 
         `reset(options={"participant": ID})` picks one, and a seeded reset starts from the first.
         """
-        spec = EnvSpec(
-            "choicegym/Replay-v0",
-            f"{ChoiceEnv.__module__}:{ChoiceEnv.__name__}",
-            order_enforce=False,
-            disable_env_checker=True,
-        )
-        return gym.make(spec, task=self.task, render_mode=render_mode, text_info=text_info)
+        return self.task.make_env(render_mode=render_mode, text_info=text_info, **arguments)
 
     def make_vec(
         self,
         num_envs: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> ChoiceVectorEnv:
         """A vector environment, by default with one run for each participant.
 
         A run that ends goes on to the next participant not yet played, and then round again.
         """
         size = len(self.participants) if num_envs is None else num_envs
-        return ChoiceVectorEnv(self.task, size, autoreset_mode, render_mode)
+        return ChoiceVectorEnv(self.task, size, autoreset_mode, render_mode, max_episode_steps)
+
+    def _positions(self, rng: np.random.Generator) -> Ints:
+        """By trial, the table's position that each of the replay's shows."""
+        index = self.index
+        order = np.broadcast_to(np.arange(len(index.position_names)), index.offered.shape)
+        judged = (index.best != EMPTY) & (index.on_offer > 1)
+        best_at = position_of(index.offered[judged], index.best[judged])
+        # Where "better" is always first, the positions only list the options.
+        if index.has_sides or (index.has_positions and len(np.unique(best_at)) != 1):
+            return order
+        if order.shape[1] == 2:
+            return order ^ (rng.random((len(order), 1)) < 0.5)
+        return rng.permuted(order, axis=1)
 
     def _labels_name_stimuli(self) -> bool:
         """Whether to show options in their sorted order, which an indecision point relies on."""
-        if self._like is not None and self._like.name in ("risk", "reversal"):
-            return self._like.name == "reversal"
-        best = self.index.best
-        return len(self.index.options) == 2 and len(np.unique(best[best != EMPTY])) != 1
+        if self._like is not None:
+            return not self._like.deals_stimuli
+        index = self.index
+        best = np.unique(index.best[index.best != EMPTY])
+        return len(index.options) == len(index.position_names) and len(best) != 1
 
 
 def replay(
@@ -152,12 +172,14 @@ def replay(
     task: Any = None,
     payoffs: Mapping[Any, Any] | Literal["observed"] | None = None,
     by: str | Sequence[str] | None = None,
+    inputs: str | Sequence[str] | None = None,
+    option_inputs: str | Sequence[str] | None = None,
     seed: Seed = None,
 ) -> Replay:
     """Rebuild each participant's schedule from a trial table.
 
-    An unchosen outcome comes from `forgone`. Where that is empty, and on missed trials, it comes
-    from `payoffs`, or else from `task`.
+    An unchosen outcome comes from `forgone`, or from `option_1_outcome` and so on. Where those are
+    empty, it comes from `payoffs`, or else from `task`.
 
     Args:
         task: "reversal" (exactly one option wins), "risk" (its payoffs are redrawn), or a task or
@@ -168,26 +190,35 @@ def replay(
             option was seen to pay.
         by: Columns that payoffs depend on; `payoffs` then maps each level to its options. With
             "observed" the default is the table's condition columns, such as `domain`.
+        inputs, option_inputs: The columns that the observation shows with each trial, and with
+            each option. By default the task's, or `magnitude` if the table has it.
         seed: Fixes the one draw that the environments play.
     """
     index = trials if isinstance(trials, TrialIndex) else index_trials(trials)
-    task = index.frame.attrs.get("task") if task is None else task
-    like = None if task is None else as_task(task)
+    like = named_task(index.frame.attrs.get("task")) if task is None else as_task(task)
     if not (isinstance(payoffs, Mapping) or payoffs in (None, "observed")):
         raise ValueError(f"payoffs must map options to payoffs, or be 'observed', not {payoffs!r}.")
     if by is not None and payoffs is None:
         raise ValueError("by= says what payoffs= depend on, so it needs payoffs=.")
-    columns = None if by is None else (by,) if isinstance(by, str) else tuple(by)
-    outcomes, n_forgone = _known_outcomes(index)
+    columns = None if by is None else tuple(as_list(by))
+    outcomes = _known_outcomes(index)
     n_unknown = int(np.isnan(outcomes).sum())
-    counts: dict[Source, int] = {"forgone": n_forgone} if n_forgone or not n_unknown else {}
+    n_given = int(index.on_offer.sum()) - n_unknown - int(np.isfinite(index.outcome).sum())
+    counts: dict[Source, int] = {"forgone": n_given} if n_given or not n_unknown else {}
 
-    lotteries = None
+    lotteries = scale = None
     if n_unknown:
+        if not isinstance(payoffs, Mapping) and (scale := _magnitudes_paid(index)) is not None:
+            outcomes = (outcomes / np.where(scale == 0, 1, scale)).round(6)
         source, lotteries = _fill_unknown(index, outcomes, like, payoffs, columns)
         counts[source] = n_unknown
-    fixed_seed = int(np.random.default_rng(seed).integers(2**63))
-    return Replay(index, counts, outcomes, lotteries, like, columns or (), fixed_seed)
+    if option_inputs is None:
+        option_inputs = [*(like.layout.option_inputs if like else ())] or _magnitude(index)
+    if inputs is None:
+        inputs = like.layout.inputs if like else ()
+    shown = as_list(inputs), as_list(option_inputs)
+    fixed = int(np.random.default_rng(seed).integers(2**63))
+    return Replay(index, counts, outcomes, lotteries, scale, like, columns or (), shown, fixed)
 
 
 def _fill_unknown(
@@ -199,70 +230,86 @@ def _fill_unknown(
 ) -> tuple[Source, unchosen.Lotteries]:
     if isinstance(payoffs, Mapping):
         return "declared", unchosen.from_declared(index, outcomes, payoffs, by or ())
+    if payoffs is None and task is not None:
+        if task.domain_payoffs is not None:
+            return "declared", unchosen.from_domains(index, outcomes, task.domain_payoffs)
+        if task.win_and_loss is not None:
+            if task.one_winner and len(outcomes) == 2:
+                return "complementary", unchosen.complementary(index, outcomes, task.win_and_loss)
+            payoffs = "observed"
     if payoffs == "observed":
-        pooled_by = _block_constant(index, CONDITION_COLUMNS) if by is None else by
+        pooled_by = _conditions(index, CONDITION_COLUMNS) if by is None else by
         return "observed", unchosen.from_observed(index, outcomes, pooled_by)
-    if isinstance(task, ReversalTask):
-        return "complementary", unchosen.complementary(index, outcomes, task.payoffs)
-    if isinstance(task, RiskTask):
-        return "declared", unchosen.from_risk_task(index, outcomes, task)
     raise TrialTableError(
         f"The table does not say what {np.isnan(outcomes).sum():,} unchosen options would have "
-        "paid. Add a 'forgone' column, or pass task='reversal' (exactly one option wins each "
-        "trial), task='risk', payoffs={option: payoff}, or payoffs='observed' (redraw what each "
-        "option was seen to pay)."
+        f"paid. Add a 'forgone' column or '{index.position_names[0]}_outcome' and so on, or pass "
+        "task='reversal' (exactly one of two options wins each trial), task='risk', "
+        "payoffs={option: payoff}, or payoffs='observed' (redraw what each option was seen to pay)."
     )
 
 
-def _known_outcomes(index: TrialIndex) -> tuple[Floats, int]:
-    """What left and right paid, NaN where unknown, and how many of them `forgone` gave."""
-    options = unchosen.offers(index)
-    offered, answered = options != EMPTY, index.choice != EMPTY
-    if not offered.any(axis=0).all():
-        row = by_index_label(index.frame)(int(index.rows[offered.any(axis=0).argmin()]))
+def _known_outcomes(index: TrialIndex) -> Floats:
+    """[position, trial], NaN where unknown."""
+    if not index.on_offer.all():
+        row = by_index_label(index.frame)(int(index.rows[index.on_offer.argmin()]))
         raise TrialTableError(
-            f"{row} has neither 'left' nor 'right', so it cannot be replayed. Fill in what was "
-            "offered, or drop such rows."
+            f"{row} has nothing in {listing(index.position_names)}, so it cannot be replayed. "
+            "Fill in what was offered, or drop such rows."
         )
-    outcomes = np.where(answered & (options == index.choice), index.outcome, np.nan)
-    n_forgone = 0
-    if has_values(index.frame, "forgone"):
-        forgone = numbers(index.frame["forgone"], by_index_label(index.frame))[index.rows]
-        given = answered & offered & (options != index.choice) & ~np.isnan(forgone)
-        outcomes, n_forgone = np.where(given, forgone, outcomes), int(given.sum())
-    outcomes[~offered] = 0
-    return outcomes, n_forgone
+    return np.ascontiguousarray(np.where(index.offered == EMPTY, 0, index.outcomes).T)
 
 
-def _block_constant(index: TrialIndex, names: Sequence[str]) -> list[str]:
-    """Those of the columns that the table has, and that hold one value in each block."""
-    constant = []
+def _magnitude(index: TrialIndex) -> list[str]:
+    there = all(has_values(index.frame, f"{name}_magnitude") for name in index.position_names)
+    return ["magnitude"] if there and index.has_positions else []
+
+
+def _magnitudes_paid(index: TrialIndex) -> Floats | None:
+    """The magnitudes by [position, trial], if each outcome is a win or a loss times its own."""
+    if not _magnitude(index):
+        return None
+    sizes, paid = np.nan_to_num(index.option_input("magnitude")).T, np.isfinite(index.outcome)
+    size, outcome = unchosen.chosen_outcomes(index, sizes)[paid], index.outcome[paid]
+    shares = np.unique((outcome[size != 0] / size[size != 0]).round(6))
+    # Three shares: a gain, a loss and nothing.
+    return sizes if len(shares) <= 3 < len(np.unique(outcome)) else None
+
+
+def _conditions(index: TrialIndex, names: Sequence[str]) -> list[str]:
+    """Those of the columns that hold one value in each block, or are a condition of few levels."""
+    found = []
     for name in names:
         if has_values(index.frame, name):
-            try:
-                index.by_block([name])
-            except TrialTableError:
-                continue
-            constant.append(name)
-    return constant
+            starts = index.stretches([name], np.zeros(len(index.rows), bool))
+            few = name in CONDITION_COLUMNS and index.frame[name].nunique() <= MOST_LEVELS
+            found += [name] * (few or len(starts) == len(index.block_starts))
+    return found
 
 
-def _block_kinds(index: TrialIndex, by: Sequence[str]) -> tuple[Blocks, Ints]:
-    """The distinct kinds of block, with their conditions, and the kind of each block."""
+def _block_kinds(
+    index: TrialIndex, by: Sequence[str]
+) -> tuple[Blocks, Ints, tuple[int, ...] | None]:
+    """`Schedules.blocks`, `block` and `part_of`."""
     frame = index.frame
     text = [
         name
         for name in frame.columns
-        if name not in COLUMNS and not pd.api.types.is_numeric_dtype(frame[name].dtype)
+        if not is_standard(name) and not pd.api.types.is_numeric_dtype(frame[name].dtype)
     ]
-    declared = [*CONDITION_COLUMNS, *(name for name in by if name not in COLUMNS)]
-    table = index.by_block(_block_constant(index, list(dict.fromkeys(declared + text))))
+    declared = [*CONDITION_COLUMNS, *(name for name in by if not is_standard(name))]
+    names = list(
+        dict.fromkeys([*_conditions(index, declared + text), *declared[len(CONDITION_COLUMNS) :]])
+    )
+    starts = index.stretches(names, np.zeros(len(index.rows), bool))
+    table = index.at(names, starts[:-1])
     # A column that no participant varies in is about them, and not a condition.
-    varies = table.groupby(index.block_participant).nunique().max() > 1
+    varies = table.groupby(index.participant[starts[:-1]]).nunique().max() > 1
     table = table[[name for name in table.columns if name in declared or varies[name]]]
     label = next((name for name in ("block", "block_index") if has_values(frame, name)), None)
-    table.insert(0, "block", "1" if label is None else index.by_block([label])[label])
+    table.insert(0, "block", "1" if label is None else index.at([label], starts[:-1])[label])
     kinds: dict[tuple[str, ...], int] = {}
     rows = (tuple(map(identifier, row)) for row in table.itertuples(index=False, name=None))
     codes = np.array([kinds.setdefault(row, len(kinds)) for row in rows], np.int32)
-    return dict(zip(table.columns, zip(*kinds, strict=True), strict=True)), codes
+    blocks, part_of = blocks_of(list(table.columns), list(kinds))
+    divided = len(starts) > len(index.block_starts)
+    return blocks, np.repeat(codes, np.diff(starts)), part_of if divided else None

@@ -1,7 +1,7 @@
 """Outcomes that a trial table does not hold: of the option passed over, and of missed trials.
 
-The rules here fill an array `outcomes` of shape [2, trials], left then right, that has NaN where
-an outcome is unknown. What a rule cannot state for certain, it returns as `Lotteries`.
+The rules here fill an array `outcomes` by [position, trial], that has NaN where an outcome is
+unknown. What a rule cannot state for certain, it returns as `Lotteries`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 
 from choicegym.envs.arguments import read_payoff
-from choicegym.envs.tasks.risk import DOMAIN_SIGNS, RiskTask
+from choicegym.envs.task import Distribution
 from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.trials.domains import labelled_signs
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import EMPTY, encode, identifier, listing, option_label
-from choicegym.trials.schema import TrialTableError, by_index_label, refuse_rows
-
-Distribution = tuple[Floats, Floats]
-"""Outcomes and their probabilities."""
+from choicegym.trials.one_winner import refuse_other_winners
+from choicegym.trials.schema import TrialTableError
 
 NEIGHBOURS = 5
 """Without `best`, a missed reversal trial follows this many trials on either side."""
@@ -29,33 +28,35 @@ NEIGHBOURS = 5
 class Lotteries:
     """Independent draws for some cells of `outcomes`, each from one of several pools."""
 
-    side: Ints
+    position: Ints
     trial: Ints
     pool: Ints
     values: Floats
     edges: Floats
     """For each value, its pool's number plus the cumulative probability there."""
     total: float | None = None
-    """If given, the other side pays this less the draw."""
+    """If given, the other of two positions pays this less the draw."""
 
     def fill(self, outcomes: Floats, rng: np.random.Generator) -> None:
         # Single precision keeps the sum from rounding up into the next pool.
         points = self.pool + rng.random(len(self.pool), np.float32).astype(np.float64)
         drawn = self.values[np.searchsorted(self.edges, points, side="right")]
-        outcomes[self.side, self.trial] = drawn
+        outcomes[self.position, self.trial] = drawn
         if self.total is not None:
-            outcomes[1 - self.side, self.trial] = self.total - drawn
+            outcomes[1 - self.position, self.trial] = self.total - drawn
 
 
 def complementary(index: TrialIndex, outcomes: Floats, payoffs: tuple[float, float]) -> Lotteries:
-    """Exactly one option wins. Where neither outcome is known, the winner is drawn."""
+    """Exactly one of two options wins. Where neither outcome is known, the winner is drawn."""
     win, loss = payoffs
-    _refuse(
-        index,
-        ~np.isnan(index.outcome) & (index.outcome != win) & (index.outcome != loss),
+    received = chosen_outcomes(index, outcomes)
+    index.refuse(
+        ~np.isnan(received) & (received != win) & (received != loss),
+        "outcome",
         f"is neither a win ({win:g}) nor a loss ({loss:g}). Read the table with "
         "read_trials(..., task='reversal'), or pass ReversalTask(payoffs=(win, loss)).",
     )
+    refuse_other_winners(index, outcomes, received, payoffs)
     block = block_numbers(index)
     offered = offers(index) != EMPTY
     mirrored = np.where(offered[::-1], win + loss - outcomes[::-1], np.nan)
@@ -88,26 +89,23 @@ def complementary(index: TrialIndex, outcomes: Floats, payoffs: tuple[float, flo
     return Lotteries(side[unknown], unknown, pool, np.tile(payoffs, len(pool)), edges, win + loss)
 
 
-def from_risk_task(index: TrialIndex, outcomes: Floats, task: RiskTask) -> Lotteries:
-    """Redraw the task's payoffs, won in a gain block and lost in a loss block."""
+def from_domains(
+    index: TrialIndex, outcomes: Floats, payoffs: Mapping[str, Mapping[str, Distribution]]
+) -> Lotteries:
+    """Redraw a task's "gain" payoffs in a gain block, and its "loss" payoffs in a loss block."""
     sign = np.sign(np.add.reduceat(np.nan_to_num(index.outcome), index.block_starts[:-1]))
     for column in ("block", "domain"):
         if column in index.frame.columns:
-            labels = index.by_block([column])[column].astype("str").str.lower()
-            named = labels.map(dict(DOMAIN_SIGNS)).to_numpy(float)
-            sign = np.where(np.isnan(named), sign, named)
-    _refuse(
-        index,
+            named = labelled_signs(index.by_block([column])[column])
+            sign = np.where(named == 0, sign, named)
+    index.refuse(
         (sign == 0)[block_numbers(index)],
+        "outcome",
         "is in a block whose outcomes do not show whether it has gains or losses. Add a 'domain' "
         "column that says 'gain' or 'loss'.",
     )
-    declared = [
-        {label: (unit * values + 0.0, odds) for label, (values, odds) in task.payoffs.items()}
-        for unit in DOMAIN_SIGNS.values()
-    ]
     group = (sign < 0).astype(np.intp)[block_numbers(index)]
-    return _from_distributions(index, outcomes, group, declared)
+    return _from_distributions(index, outcomes, group, [payoffs["gain"], payoffs["loss"]])
 
 
 def from_declared(
@@ -134,20 +132,20 @@ def from_declared(
 def from_observed(index: TrialIndex, outcomes: Floats, by: Sequence[str]) -> Lotteries:
     """Redraw what each option was seen to pay anyone, in the same level of `by`.
 
-    Where the better of two options changes, an option's outcomes while it was the better are kept
-    apart from the rest.
+    Where the best of the same options changes, an option's outcomes while it was the best are
+    kept apart from the rest.
     """
     group, levels = _groups(index, by)
     options, n_options = offers(index), len(index.options)
     pool = 2 * (group * n_options + options)
-    pair = (group * n_options + options.min(axis=0)) * n_options + options.max(axis=0)
-    judged = (index.best != EMPTY) & (options != EMPTY).all(axis=0)
-    if pd.Series(index.best[judged]).groupby(pair[judged]).nunique().gt(1).any():
+    judged = (index.best != EMPTY) & (index.on_offer > 1)
+    same_offer = [group[judged], *np.sort(options[:, judged], axis=0)]
+    if pd.Series(index.best[judged]).groupby(same_offer).nunique().gt(1).any():
         pool += options == index.best
 
     chose = ~np.isnan(index.outcome)
-    seen_pool = np.where(index.choice == index.left, *pool)[chose]
-    seen = pd.Series(index.outcome[chose])
+    seen_pool = pool[index.position[chose], chose]
+    seen = pd.Series(chosen_outcomes(index, outcomes)[chose])
     _refuse_drift(seen, seen_pool, block_numbers(index)[chose], index.choice[chose])
     shares = seen.groupby(seen_pool).value_counts(normalize=True, sort=False)
     pools = {
@@ -165,7 +163,12 @@ def from_observed(index: TrialIndex, outcomes: Floats, by: Sequence[str]) -> Lot
 
 
 def offers(index: TrialIndex) -> Ints:
-    return np.stack([index.left, index.right]).astype(np.int64)
+    return index.offered.T.astype(np.int64)
+
+
+def chosen_outcomes(index: TrialIndex, outcomes: Floats) -> Floats:
+    taken = outcomes[index.position, np.arange(len(index.rows))]
+    return np.where(np.isnan(index.outcome), np.nan, taken)
 
 
 def block_numbers(index: TrialIndex) -> Ints:
@@ -176,15 +179,16 @@ def _groups(index: TrialIndex, by: Sequence[str]) -> tuple[Ints, list[tuple[str,
     """Each trial's level of the `by` columns, and those levels."""
     if not by:
         return np.zeros(len(index.rows), np.int64), [()]
-    table = index.by_block(by)
+    starts = index.stretches(by, np.zeros(len(index.rows), bool))
+    table = index.at(by, starts[:-1])
     codes, labels = encode(table[name] for name in by)
     levels, group = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
     named = [tuple((*labels, "")[code] for code in level) for level in levels.tolist()]
-    return group.ravel()[block_numbers(index)], named
+    return np.repeat(group.ravel(), np.diff(starts)), named
 
 
 def _from_distributions(
-    index: TrialIndex, outcomes: Floats, group: Ints, declared: list[dict[str, Distribution]]
+    index: TrialIndex, outcomes: Floats, group: Ints, declared: Sequence[Mapping[str, Distribution]]
 ) -> Lotteries:
     options, n_options = offers(index), len(index.options)
     pool = group * n_options + options
@@ -206,9 +210,9 @@ def _from_distributions(
         values = pools[int(case.real)][0]
         if not np.isclose(values, case.imag).any():
             label = index.options[int(case.real) % n_options]
-            _refuse(
-                index,
+            index.refuse(
                 chose & (seen == case),
+                "outcome",
                 f"is not among the declared payoffs of {label!r}"
                 f" ({listing(values.tolist())}). Declare them in the table's units and signs, "
                 "with by= if they differ between conditions.",
@@ -222,11 +226,12 @@ def _lotteries(outcomes: Floats, pool: Ints, pools: Mapping[Any, Distribution]) 
     values = np.concatenate([np.empty(0), *(pools[key][0] for key in keys)])
     sizes = np.array([len(pools[key][0]) for key in keys], np.intp)
     edges = [place + np.append(np.cumsum(pools[key][1])[:-1], 1) for place, key in enumerate(keys)]
-    side, trial = np.nonzero(np.isnan(outcomes))
-    place = np.searchsorted(keys, pool[side, trial])
-    outcomes[side, trial] = values[(np.cumsum(sizes) - 1)[place]]
+    position, trial = np.nonzero(np.isnan(outcomes))
+    place = np.searchsorted(keys, pool[position, trial])
+    outcomes[position, trial] = values[(np.cumsum(sizes) - 1)[place]]
     risky = sizes[place] > 1
-    return Lotteries(side[risky], trial[risky], place[risky], values, np.concatenate([[], *edges]))
+    cells = position[risky], trial[risky], place[risky]
+    return Lotteries(*cells, values, np.concatenate([[], *edges]))
 
 
 def _refuse_drift(seen: pd.Series, pool: Ints, block: Ints, choice: Ints) -> None:
@@ -242,11 +247,6 @@ def _refuse_drift(seen: pd.Series, pool: Ints, block: Ints, choice: Ints) -> Non
             "What an option pays changes over time or between blocks, so a redraw from its "
             "observed outcomes would be wrong. If exactly one option wins each trial, pass "
             "task='reversal'. If not, add a 'forgone' or 'best' column, or name the columns that "
-            "payoffs depend on with by=."
+            "payoffs depend on with by=. A predictive check with free_running=False needs no "
+            "unchosen outcomes."
         )
-
-
-def _refuse(index: TrialIndex, bad: Bools, problem: str) -> None:
-    in_frame = np.zeros(len(bad), bool)
-    in_frame[index.rows[bad]] = True
-    refuse_rows(in_frame, index.frame["outcome"], problem, by_index_label(index.frame))

@@ -16,8 +16,8 @@ from choicegym.support.arrays import Bools, Floats, Ints, Seed
 class Random(ReferenceAgent):
     name = "random"
 
-    def _advantage(self, left: Ints, right: Ints, info: Mapping[str, Any] | None) -> Floats:
-        return np.zeros(len(left))
+    def _merits(self, offered: Ints, info: Mapping[str, Any] | None) -> Floats:
+        return np.zeros(offered.shape)
 
 
 class Oracle(ReferenceAgent):
@@ -25,43 +25,42 @@ class Oracle(ReferenceAgent):
 
     name = "oracle"
 
-    def __init__(self, task: Task | None, seed: Seed = None) -> None:
-        if task is None or (task.kinds.best == NONE).all():
+    def __init__(self, task: Task | int, seed: Seed = None) -> None:
+        if isinstance(task, int) or (task.examples.best == NONE).all():
             raise UnsuitedError("The oracle needs trials that name the better option, in 'best'.")
         super().__init__(task, seed)
 
-    def _advantage(self, left: Ints, right: Ints, info: Mapping[str, Any] | None) -> Floats:
+    def _merits(self, offered: Ints, info: Mapping[str, Any] | None) -> Floats:
         if info is None:
             raise ValueError("The oracle reads the hidden state: call act(observation, info).")
         best = np.atleast_1d(info["best_action"])
-        return np.where(best == NONE, 0.0, 1.0 - 2 * best)
+        return np.asarray(best[:, None] == np.arange(offered.shape[1]), float)
 
 
 class _Bandit(ReferenceAgent):
     """A textbook algorithm. It sees rewards scaled to run from 0 to 1, and restarts each block."""
 
-    def __init__(self, task: Task | None, seed: Seed, rewards: tuple[float, float] | None) -> None:
-        if rewards is None and task is not None:
-            kinds = task.kinds
-            paid = np.append(
-                kinds.left_outcome[kinds.left != NONE], kinds.right_outcome[kinds.right != NONE]
-            )
-            rewards = (float(paid.min()), float(paid.max()))
+    def __init__(self, task: Task | int, seed: Seed, rewards: tuple[float, float] | None) -> None:
+        # A range that comes from a sample of trials may be overstepped.
+        self._clips = rewards is None and isinstance(task, Task) and task.kinds is None
+        if rewards is None and isinstance(task, Task):
+            rewards = task.outcome_range
         self._low, self._high = rewards or (0.0, 1.0)
         if not self._low < self._high:
             raise UnsuitedError(f"{self.name} needs rewards that vary, not {rewards}.")
         super().__init__(task, seed)
 
-    def _scaled(self, chosen: Ints, reward: Floats) -> tuple[Bools, Floats]:
-        """Which option each run took, one-hot, and what that paid."""
-        reward = np.where(chosen == NONE, self._low, reward)
-        if not ((reward >= self._low) & (reward <= self._high)).all():
+    def _scaled(self, paid: Floats) -> tuple[Bools, Floats]:
+        """Which options' outcomes each run saw, and those outcomes."""
+        seen = ~np.isnan(paid)
+        scaled = np.where(seen, (paid - self._low) / (self._high - self._low), 0)
+        # Shown outcomes come in single precision.
+        if not self._clips and not (np.abs(scaled - 0.5) <= 0.5 + 1e-6).all():
             raise ValueError(
                 f"{self.name} expects rewards from {self._low:g} to {self._high:g}. Give the "
                 "bandit's own range, as in rewards=(-1, 1)."
             )
-        taken = chosen[:, None] == np.arange(self.n_options)
-        return taken, taken * ((reward - self._low) / (self._high - self._low))[:, None]
+        return seen, scaled.clip(0, 1)
 
 
 class Thompson(_Bandit):
@@ -71,7 +70,7 @@ class Thompson(_Bandit):
 
     def __init__(
         self,
-        task: Task | None,
+        task: Task | int,
         seed: Seed = None,
         *,
         discount: float = 1.0,
@@ -88,15 +87,14 @@ class Thompson(_Bandit):
     def _start_block(self, runs: Bools) -> None:
         self._successes[runs] = self._failures[runs] = 0
 
-    def _advantage(self, left: Ints, right: Ints, info: Mapping[str, Any] | None) -> Floats:
-        offered = self._runs, np.stack([left, right])
-        draws = self.rng.beta(1 + self._successes[offered], 1 + self._failures[offered])
-        return np.asarray(draws[0] - draws[1])
+    def _merits(self, offered: Ints, info: Mapping[str, Any] | None) -> Floats:
+        cells = self._runs, offered.T
+        return self.rng.beta(1 + self._successes[cells], 1 + self._failures[cells]).T
 
-    def _learn(self, chosen: Ints, other: Ints, reward: Floats) -> None:
-        taken, paid = self._scaled(chosen, reward)
-        self._successes = self._discount * self._successes + paid
-        self._failures = self._discount * self._failures + (taken - paid)
+    def _learn(self, chosen: Ints, paid: Floats) -> None:
+        seen, scaled = self._scaled(paid)
+        self._successes = self._discount * self._successes + scaled
+        self._failures = self._discount * self._failures + (seen - scaled)
 
 
 class SlidingWindowUcb(_Bandit):
@@ -109,7 +107,7 @@ class SlidingWindowUcb(_Bandit):
 
     def __init__(
         self,
-        task: Task | None,
+        task: Task | int,
         seed: Seed = None,
         *,
         window: int | None = None,
@@ -131,16 +129,16 @@ class SlidingWindowUcb(_Bandit):
     def _start_block(self, runs: Bools) -> None:
         self._recent[:, :, runs] = self._totals[:, runs] = 0
 
-    def _advantage(self, left: Ints, right: Ints, info: Mapping[str, Any] | None) -> Floats:
+    def _merits(self, offered: Ints, info: Mapping[str, Any] | None) -> Floats:
         counts, sums = self._totals
         spread = self._exploration * np.log(counts.sum(axis=1, keepdims=True).clip(1))
         bounds = sums / counts.clip(1) + np.sqrt(spread / counts.clip(1))
         # An option that the window has not seen comes first.
         bounds = np.where(counts == 0, bounds.max() + 1, bounds)
-        return np.asarray(bounds[self._runs, left] - bounds[self._runs, right])
+        return np.asarray(bounds[self._runs[:, None], offered])
 
-    def _learn(self, chosen: Ints, other: Ints, reward: Floats) -> None:
-        newest, place = np.stack(self._scaled(chosen, reward)), self._step % self._window
+    def _learn(self, chosen: Ints, paid: Floats) -> None:
+        newest, place = np.stack(self._scaled(paid)), self._step % self._window
         self._totals += newest - self._recent[place]
         self._recent[place] = newest
         self._step += 1
@@ -158,7 +156,7 @@ REFERENCE_AGENTS: Mapping[str, Callable[..., ReferenceAgent]] = {
 def reference_agent(name: str, env: Any, *, seed: Seed = None, **settings: Any) -> ReferenceAgent:
     """One of "random", "oracle", "ideal_observer", "thompson" and "ucb", for a task or environment.
 
-    "random", "thompson" and "ucb" also play any Gymnasium environment with two actions.
+    "random", "thompson" and "ucb" also play any Gymnasium environment with 2 to 20 actions.
     """
     if name not in REFERENCE_AGENTS:
         raise ValueError(f"The reference agents are {', '.join(REFERENCE_AGENTS)}, not {name!r}.")

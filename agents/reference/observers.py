@@ -6,7 +6,7 @@ assumes.
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import permutations
 from typing import Any
 
@@ -14,17 +14,19 @@ import numpy as np
 
 from choicegym.agents.reference.base import ReferenceAgent, UnsuitedError
 from choicegym.agents.reference.runs import RunFilter
-from choicegym.envs.schedules import NONE
-from choicegym.envs.task import BlockTask
-from choicegym.envs.tasks.catalogue import FixedTask, Task
+from choicegym.envs.block_task import BlockTask
+from choicegym.envs.schedules import NONE, Schedules
+from choicegym.envs.task import Task
+from choicegym.envs.tasks.fixed import FixedTask
 from choicegym.envs.tasks.reversal import ReversalTask
-from choicegym.envs.tasks.risk import DOMAIN_SIGNS, RiskTask
+from choicegym.envs.tasks.risk import RiskTask
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
 
 MOST_HYPOTHESES = 12_000
 MOST_AMOUNTS = 20
 LONGEST_BLOCK = 1_000
 WIDEST_RUNS = 100
+TRIALS_COUNTED = 100_000
 
 
 class Observer(ReferenceAgent):
@@ -33,9 +35,9 @@ class Observer(ReferenceAgent):
     """[run, hypothesis]."""
 
     def expected_rewards(self, observation: Any) -> Floats:
-        """What the left and the right option are expected to pay, as [2] or [run, 2]."""
-        offered = np.column_stack(self._see(observation))
-        means = np.where(offered == NONE, np.nan, self._means()[self._runs[:, None], offered])
+        """What each position is expected to pay, as [position] or [run, position]."""
+        offered = self._see(observation)
+        means = np.where(offered == NONE, np.nan, self._merits(offered, None))
         return means if np.ndim(observation) == 2 else means[0]
 
     def for_task(self, task: Task) -> "Observer":
@@ -45,9 +47,8 @@ class Observer(ReferenceAgent):
     def _means(self) -> Floats:
         """[run, stimulus]."""
 
-    def _advantage(self, left: Ints, right: Ints, info: Mapping[str, Any] | None) -> Floats:
-        means = self._means()
-        return np.asarray(means[self._runs, left] - means[self._runs, right])
+    def _merits(self, offered: Ints, info: Mapping[str, Any] | None) -> Floats:
+        return np.asarray(self._means()[self._runs[:, None], offered])
 
     def _weigh(self, likelihood: Floats) -> None:
         self._weights *= likelihood
@@ -124,61 +125,88 @@ class ReversalObserver(Observer):
         win, loss = self.task.payoffs
         return np.asarray(loss + (win - loss) * (self._winners() * self._weights[:, None]).sum(-1))
 
-    def _learn(self, chosen: Ints, other: Ints, reward: Floats) -> None:
-        winner = np.where(reward > np.mean(self.task.payoffs), chosen, other)
+    def _learn(self, chosen: Ints, paid: Floats) -> None:
+        winner = np.where(paid[self._runs, chosen] > np.mean(self.task.payoffs), chosen, 1 - chosen)
         self._weigh(self._winners()[self._runs, winner])
         for one in self._filters:
             one.observe(winner)
 
 
 class HazardObserver(Observer):
-    """For given reversal schedules, whose design is unknown: reversals come at a steady hazard.
+    """For wins and losses where the better option changes at a steady hazard, to any other.
 
-    A hypothesis is a hazard, a win probability and a better option.
+    A hypothesis is a better option, and a row of `_hazards_and_chances`.
     """
 
-    def __init__(self, task: FixedTask, seed: Seed = None) -> None:
-        kinds = task.kinds[(task.kinds.left != NONE) & (task.kinds.right != NONE)]
-        amounts = np.unique([kinds.left_outcome, kinds.right_outcome])
-        opposite = len(amounts) == 2 and (kinds.left_outcome != kinds.right_outcome).all()
-        if task.n_stimuli != 2 or not opposite:
-            raise UnsuitedError("The ideal observer needs exactly one of two options to win.")
+    def __init__(self, task: Task, seed: Seed = None) -> None:
+        runs, k = _counted_runs(task), task.n_stimuli
+        offered = runs.offered != NONE
+        sizes = runs.option_inputs.get("magnitude", 1.0)
+        paid = runs.outcomes / np.where(offered, sizes, 1)
+        amounts = np.unique(paid[offered & np.isfinite(paid)].round(6))
+        if len(amounts) != 2 or k != task.n_positions:
+            raise UnsuitedError(
+                "The ideal observer needs every outcome to be a win or a loss, and a position for "
+                "each option."
+            )
         self._loss, self._win = amounts
-        self._hazard, chance = _hazards_and_chances(task).T
-        self._first_wins = np.concatenate([chance, 1 - chance])
+        won, whole = offered & (paid > amounts.mean()), offered.all(axis=-1)
+        self._one_winner = bool((won.sum(axis=-1)[whole] == 1).all())
+        self._hazard, best, other = _hazards_and_chances(runs, won, self._one_winner).T
+        # [stimulus, hypothesis]: how often it wins.
+        self._wins = np.where(np.eye(k, dtype=bool)[..., None], best, other).reshape(k, -1)
         super().__init__(task, seed)
 
     def _allocate(self, n_runs: int) -> None:
-        self._weights = np.empty((n_runs, len(self._first_wins)))
+        self._weights = np.empty((n_runs, self._wins.shape[1]))
+        self._sizes = np.ones((n_runs, self.n_options))
 
     def _start_block(self, runs: Bools) -> None:
-        self._weights[runs] = 1 / len(self._first_wins)
+        self._weights[runs] = 1 / self._wins.shape[1]
+
+    def _meet(self, offered: Ints, option_inputs: Mapping[str, Floats]) -> None:
+        if "magnitude" in option_inputs:
+            runs, places = np.nonzero(offered != NONE)
+            self._sizes[runs, offered[runs, places]] = option_inputs["magnitude"][runs, places]
 
     def _means(self) -> Floats:
-        first = self._weights @ self._first_wins
-        return np.asarray(self._loss + (self._win - self._loss) * np.stack([first, 1 - first], 1))
+        chances = self._weights @ self._wins.T
+        return np.asarray(self._sizes * (self._loss + (self._win - self._loss) * chances))
 
-    def _learn(self, chosen: Ints, other: Ints, reward: Floats) -> None:
-        first_won = (reward > (self._win + self._loss) / 2) == (chosen == 0)
-        self._weigh(np.where(first_won[:, None], self._first_wins, 1 - self._first_wins))
-        by_best = self._weights.reshape(len(chosen), 2, -1)
-        by_best += self._hazard * (by_best[:, ::-1] - by_best)
+    def _learn(self, chosen: Ints, paid: Floats) -> None:
+        middle = self._sizes * (self._win + self._loss) / 2
+        won, lost = paid > middle, paid < middle
+        if self._one_winner:
+            self._weigh(np.where(won.any(axis=1, keepdims=True), won, ~lost) @ self._wins)
+        else:
+            self._weigh(np.exp(won @ np.log(self._wins) + lost @ np.log1p(-self._wins)))
+        by_best = self._weights.reshape(len(chosen), self.n_options, -1)
+        others = (by_best.sum(axis=1, keepdims=True) - by_best) / (self.n_options - 1)
+        by_best += self._hazard * (others - by_best)
 
 
-def _hazards_and_chances(task: FixedTask) -> Floats:
-    """A row for each kind of block, counted from its schedules; without `best`, a wide grid."""
-    runs, rows = task.schedules, []
-    judged = (runs.best != NONE) & (runs.left != NONE) & (runs.right != NONE)
-    best_won = (runs.left_outcome > runs.right_outcome) == (runs.best == runs.left)
+def _hazards_and_chances(runs: Schedules, won: Bools, one_winner: bool) -> Floats:
+    """The hazard, and how often the better option wins and each other one does.
+
+    There is a row for each kind of block, counted from its schedules; without `best`, a wide grid.
+    """
+    judged, rows = (runs.best != NONE) & (runs.offered != NONE).all(axis=-1), []
+    is_best = runs.offered == runs.best[..., None]
     follows = judged & np.roll(judged, 1, axis=1) & ~runs.block_starts
     reverses = runs.best != np.roll(runs.best, 1, axis=1)
     for kind in np.unique(runs.block[judged]):
-        mine = runs.block == kind
+        mine = judged & (runs.block == kind)
+        events = reverses[follows & mine], won[mine][is_best[mine]], won[mine][~is_best[mine]]
         # Half a trial on each side keeps every sequence possible.
-        events = reverses[follows & mine], best_won[judged & mine]
         rows.append([(happened.sum() + 0.5) / (len(happened) + 1) for happened in events])
-    grid = np.meshgrid(np.geomspace(0.005, 0.2, 8), np.linspace(0.55, 0.95, 9))
-    return np.array(rows) if rows else np.reshape(grid, (2, -1)).T
+    if not rows:
+        others = [0.0] if one_winner else np.linspace(0.1, 0.5, 5)
+        grid = np.meshgrid(np.geomspace(0.005, 0.2, 8), np.linspace(0.55, 0.95, 9), others)
+        rows = np.reshape(grid, (3, -1)).T.tolist()
+    table = np.array(rows)
+    if one_winner:
+        table[:, 2] = (1 - table[:, 1]) / (len(runs.positions) - 1)
+    return table
 
 
 class PayoffObserver(Observer):
@@ -189,12 +217,13 @@ class PayoffObserver(Observer):
 
     task: Task
 
-    def __init__(self, task: RiskTask | FixedTask, seed: Seed = None) -> None:
+    def __init__(self, task: Task, seed: Seed = None) -> None:
         self._amounts, counts = _payoff_table(task)
         totals = counts.sum(axis=-1)
         totals[totals == 0] = 1
         self._odds = counts / totals[..., None]
-        if isinstance(task, FixedTask):
+        self._design = task if isinstance(task, RiskTask) else None
+        if self._design is None:
             # Otherwise the counts' noise would make one of two equal options the favourite.
             variances = self._odds @ self._amounts**2 - (self._odds @ self._amounts) ** 2
             self._tie += 4 * math.sqrt(max(0, (variances / totals).max()))
@@ -219,16 +248,16 @@ class PayoffObserver(Observer):
         odds = np.pad(self._odds, ((0, 0), (0, 1), (0, 0)))[self._kind, self._option]
         self._mean, self._likelihood = (odds @ self._amounts).T, odds.transpose(0, 2, 1).copy()
         self._pair_counts = None
-        if isinstance(task, RiskTask):
+        if self._design is not None:
             shown = np.zeros((n_options, n_options))
-            for pair, count in task.pair_counts.items():
+            for pair, count in self._design.pair_counts.items():
                 first, second = map(task.options.index, pair)
                 shown[first, second] = shown[second, first] = count
             self._pair_counts = shown[self._option[:, None], self._option]
         super().__init__(task, seed)
 
     def _allocate(self, n_runs: int) -> None:
-        self._orders = _Orders(self.task, n_runs) if isinstance(self.task, RiskTask) else None
+        self._orders = _Orders(self._design, n_runs) if self._design else None
         self._weights = np.zeros((n_runs, len(self._kind)))
         self._met = np.zeros((n_runs, self.n_options, self.n_options))
 
@@ -239,8 +268,9 @@ class PayoffObserver(Observer):
         self._weights[runs] = (prior / np.bincount(self._kind))[:, self._kind]
         self._met[runs] = 0
 
-    def _meet(self, left: Ints, right: Ints) -> None:
+    def _meet(self, offered: Ints, option_inputs: Mapping[str, Floats]) -> None:
         if self._pair_counts is not None:
+            left, right = offered.T
             pair = self._runs, np.minimum(left, right), np.maximum(left, right)
             self._weigh((self._pair_counts[left, right] - self._met[pair][:, None]).clip(0))
             self._met[pair] += 1
@@ -248,43 +278,61 @@ class PayoffObserver(Observer):
     def _means(self) -> Floats:
         return np.asarray(self._weights @ self._mean)
 
-    def _learn(self, chosen: Ints, other: Ints, reward: Floats) -> None:
-        amount = np.abs(reward[:, None] - self._amounts).argmin(axis=1)
-        likelihood = self._likelihood[chosen, amount]
-        likelihood[chosen == NONE] = 1
-        self._weigh(likelihood)
+    def _learn(self, chosen: Ints, paid: Floats) -> None:
+        runs, stimuli = np.nonzero(~np.isnan(paid))
+        amount = np.abs(paid[runs, stimuli, None] - self._amounts).argmin(axis=1)
+        seen = self._likelihood[stimuli, amount]
+        if np.array_equal(runs, self._runs):
+            return self._weigh(seen)
+        likelihood = np.ones(self._weights.shape)
+        np.multiply.at(likelihood, runs, seen)
+        return self._weigh(likelihood)
 
 
-def _payoff_table(task: RiskTask | FixedTask) -> tuple[Floats, Floats]:
+def _payoff_table(task: Task) -> tuple[Floats, Floats]:
     """The amounts, and their probabilities or counts as [kind of block, option, amount]."""
-    if isinstance(task, RiskTask):
+    if isinstance(task, RiskTask) and task.domain_payoffs:
         entries = [
-            (kind, option, DOMAIN_SIGNS[domain] * amount, chance)
+            (kind, option, amount, chance)
             for kind, domain in enumerate(task.blocks["domain"])
-            for option, payoff in enumerate(task.payoffs.values())
+            for option, payoff in enumerate(task.domain_payoffs[domain].values())
             for amount, chance in zip(*payoff, strict=True)
         ]
         kind, option, paid, weight = map(np.array, zip(*entries, strict=True))
     else:
-        trials = task.kinds
-        option = np.append(trials.left, trials.right)
-        offered = option != NONE
-        kind, option = np.tile(trials.block, 2)[offered], option[offered]
-        paid = np.append(trials.left_outcome, trials.right_outcome)[offered]
+        trials = _counted_runs(task)
+        offered = trials.offered != NONE
+        kind = np.broadcast_to(trials.block[..., None], offered.shape)[offered]
+        option, paid = trials.offered[offered], trials.outcomes[offered]
         weight = np.ones(len(paid))
     amounts, amount = np.unique(paid, return_inverse=True)
-    if isinstance(task, FixedTask) and len(amounts) > MOST_AMOUNTS:
+    if not isinstance(task, RiskTask) and len(amounts) > MOST_AMOUNTS:
         raise UnsuitedError(f"The ideal observer needs up to {MOST_AMOUNTS} distinct outcomes.")
     odds = np.zeros((len(task.blocks["block"]), len(task.options), len(amounts)))
     np.add.at(odds, (kind, option, amount), weight)
     return amounts, odds
 
 
-def ideal_observer(task: Task | None, seed: Seed = None) -> Observer:
-    if isinstance(task, ReversalTask):
-        return ReversalObserver(task, seed)
-    if isinstance(task, RiskTask | FixedTask) and task.name == "risk":
-        return PayoffObserver(task, seed)
-    if isinstance(task, FixedTask) and task.name == "reversal":
-        return HazardObserver(task, seed)
-    raise UnsuitedError("The ideal observer knows the risk and the reversal task, and no other.")
+def _counted_runs(task: Task) -> Schedules:
+    """The runs that an observer learns an unknown design from: all that there are, or a sample."""
+    count = max(
+        task.n_orders, 0 if isinstance(task, FixedTask) else TRIALS_COUNTED // task.n_trials
+    )
+    return task.cohort(count, np.random.default_rng(0), shared=False)
+
+
+OBSERVERS: Mapping[str, Callable[[Any, Seed], Observer]] = {
+    "reversal runs": ReversalObserver,
+    "hazard": HazardObserver,
+    "dealt payoffs": PayoffObserver,
+    "counted payoffs": PayoffObserver,
+}
+
+
+def ideal_observer(task: Task | int, seed: Seed = None) -> Observer:
+    if isinstance(task, int) or task.observer is None or task.observer not in OBSERVERS:
+        raise UnsuitedError(
+            "The ideal observer knows the risk and the reversal task, and a task whose `observer` "
+            "is 'hazard' or 'counted payoffs'."
+        )
+    return OBSERVERS[task.observer](task, seed)

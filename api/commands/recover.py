@@ -86,13 +86,12 @@ def recover(
 
 
 def _read_source(texts: list[str], models: list[Any], design: Texts) -> tuple[Any, Any]:
-    from choicegym.agents.models.catalogue import PAPER_MODELS
     from choicegym.fitting.results.storage import load_fit
 
     first = Path(texts[0])
     if len(texts) == 1 and not (first.suffix or first.is_file()):
         task = options.read_task(texts[0], design)
-        return task, models or PAPER_MODELS[task.name]
+        return task, models or task.models
     if design:
         raise ValueError("A fit is recovered on its own trials, so leave out --design.")
     # A saved fit holds no code, so --model brings that of a user's own.

@@ -1,19 +1,21 @@
 """The reversal task of McCoy & Lawson (2025), doi 10.1371/journal.pcbi.1013646."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
+from string import ascii_lowercase
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from choicegym.envs.arguments import read_block_orders, whole_number
+from choicegym.envs.arguments import read_block_orders, shows_unchosen, whole_number
+from choicegym.envs.block_task import BlockTask, Sharing
 from choicegym.envs.sampling import balanced_flips, bounded_partition, shuffle_rows, sort_key_type
-from choicegym.envs.schedules import Schedules
-from choicegym.envs.task import BlockTask, Sharing
-from choicegym.support.arrays import Ints
+from choicegym.envs.schedules import MAX_POSITIONS, Schedules, position_names
+from choicegym.envs.task import Task
+from choicegym.support.arrays import Floats, Ints
 from choicegym.support.natural_order import natural_order
 
 CONDITIONS = MappingProxyType(
@@ -39,7 +41,12 @@ ORDERS = (
 )
 WIN_PROBABILITY = MappingProxyType({"low": 0.75, "high": 0.65})
 RUN_LENGTHS = MappingProxyType({"low": (30, 40), "high": (15, 20)})
+TRIALS_PER_BLOCK = 135
+EXAMPLES_A_BLOCK = 1000
 MAX_PARTITION_CELLS = 10_000_000
+
+Chance: TypeAlias = float | Floats
+"""One probability, or a column with one for each participant."""
 
 
 @dataclass(frozen=True)
@@ -59,16 +66,22 @@ class Runs:
 
 
 class ReversalTask(BlockTask):
-    """Track which of two options wins more often, under low or high volatility and noise.
+    """Track which option wins most often, under low or high volatility and noise.
 
     Args:
-        options: The two labels. The observation shows them in sorted order.
+        options: 2 to 20 labels, or their number. The observation shows them in sorted order.
         payoffs: The reward for a win and for a loss.
         trials_per_block: The number of reversals follows from it and from `run_lengths`.
         win_probability: How often the better option wins: one number, or noise level -> number.
         run_lengths: The shortest and longest run: one pair, or volatility level -> pair.
         reversals: Fixes their number in a block: one number, or volatility level -> number.
         exact_wins: Fix the better option's wins in each block. False draws each trial alone.
+        independent: Draw each option's outcome alone. Otherwise exactly one wins each trial.
+        other_probability: With `independent`, how often each other option wins: one number, or
+            noise level -> number. By default, 1 - `win_probability`.
+        magnitudes: (smallest, largest). Each option shows a magnitude, drawn evenly from this
+            range on each trial, and pays its payoff times that.
+        feedback: "complete" also shows what the other options paid.
         experiment: 1 counterbalances four block orders, and 2 eight.
         conditions: Keeps only these blocks in the experiment's orders.
         block_order: One order, such as ["HVLN", "LVLN"], or several to counterbalance.
@@ -77,18 +90,24 @@ class ReversalTask(BlockTask):
     """
 
     name = "reversal"
+    models: tuple[str, ...] = ("rw", "rp", "ewa", "fu", "fu_rp", "fu_rp_ip")
+    population: str | None = "mccoy2025"
     shares_by_default = True
 
     def __init__(
         self,
         *,
-        options: Sequence[str] = ("blue", "orange"),
+        options: Sequence[str] | int = ("blue", "orange"),
         payoffs: tuple[float, float] = (1.0, -1.0),
-        trials_per_block: int = 135,
+        trials_per_block: int = TRIALS_PER_BLOCK,
         win_probability: float | Mapping[str, float] | None = None,
         run_lengths: tuple[int, int] | Mapping[str, tuple[int, int]] | None = None,
         reversals: int | Mapping[str, int] | None = None,
         exact_wins: bool = True,
+        independent: bool = False,
+        other_probability: float | Mapping[str, float] | None = None,
+        magnitudes: tuple[float, float] | None = None,
+        feedback: str = "partial",
         experiment: int = 1,
         conditions: Sequence[str] | None = None,
         block_order: Sequence[str] | Sequence[Sequence[str]] | None = None,
@@ -98,35 +117,238 @@ class ReversalTask(BlockTask):
         orders = _read_orders(experiment, conditions, block_order)
         names = tuple(name for name in CONDITIONS if any(name in order for order in orders))
         self.payoffs = _read_payoffs(payoffs)
-        self.exact_wins = exact_wins
+        self._labels = _read_labels(options)
+        self.exact_wins, self.independent, self.feedback = exact_wins, independent, feedback
+        self.magnitudes = _read_magnitudes(magnitudes)
         self.win_probability = {**WIN_PROBABILITY, **_by_level("win_probability", win_probability)}
-        for chance in self.win_probability.values():
-            if not isinstance(chance, Real) or not 0.5 <= float(chance) <= 1:
-                raise ValueError(f"win_probability must be from 0.5 to 1, not {chance!r}.")
+        self.other_probability = _by_level("other_probability", other_probability)
+        if self.other_probability and not independent:
+            raise ValueError("other_probability needs independent=True.")
+        for level, chance in self.win_probability.items():
+            self._check_chance(level, chance)
         bounds, counts = _by_level("run_lengths", run_lengths), _by_level("reversals", reversals)
         self.runs = {
             level: _plan_runs(level, n_trials, bounds.get(level), counts.get(level))
             for level in dict.fromkeys(CONDITIONS[name][0] for name in names)
         }
-        kinds = _list_kinds(_read_labels(options), names, self.payoffs)
-        super().__init__(kinds, orders, n_trials, schedule)
+        self._blocks = {
+            "block": names,
+            "condition": names,
+            "volatility": tuple(CONDITIONS[name][0] for name in names),
+            "noise": tuple(CONDITIONS[name][1] for name in names),
+        }
+        width = len(self._labels)
+        self.one_winner = not independent
+        self.win_and_loss = self.payoffs
+        self.observer = "hazard"
+        self._listed = self.one_winner and width == 2 and magnitudes is None
+        if self._listed:
+            # The paper's design has 8 distinct trials a condition. Others have too many to list.
+            self.observer, examples = "reversal runs", self._spell_out(self._list_trials())
+        else:
+            self._code_type = self._record_type()
+            rng, count = np.random.default_rng(0), -(-EXAMPLES_A_BLOCK // n_trials)
+            self.trials_per_block = n_trials
+            sample = [self._draw_block(block, count, rng).ravel() for block in range(len(names))]
+            examples = self._spell_out(np.concatenate(sample))
+            self.population = None
+            self.models = ("rw", "rp", "ewa") if magnitudes is None else ("rw",)
+            if magnitudes is not None and width == 2:
+                self.models = ("rw", "multiplicative", "additive")
+        super().__init__(examples, orders, n_trials, schedule)
+        amounts = np.outer(self.payoffs, self.magnitudes or 1)
+        self.outcome_range = float(amounts.min()), float(amounts.max())
+        paper = {level: _plan_runs(level, TRIALS_PER_BLOCK, None, None) for level in RUN_LENGTHS}
+        if (
+            (self.kinds is not None, feedback, len(orders[0])) == (True, "partial", len(CONDITIONS))
+            and (n_trials, self.runs) == (TRIALS_PER_BLOCK, paper)
+            and self.win_probability == WIN_PROBABILITY
+        ):
+            self.study = "mccoy2025"
+
+    def draws_designs(self, names: Collection[str]) -> bool:
+        drawable = {"win_probability", "run_lengths", "reversals"}
+        return self._sequences is None and set(names) <= drawable
+
+    def draw_designs(
+        self, designs: Sequence[Mapping[str, Any]], numbers: Ints, rng: np.random.Generator
+    ) -> Ints:
+        n_trials, blocks = self.trials_per_block, self._order_codes[numbers % self.n_orders]
+        chances = {level: self._chances(designs, level) for level in set(self._blocks["noise"])}
+        codes = np.empty((*blocks.shape, n_trials), self._code_type)
+        volatility = np.array(self._blocks["volatility"])
+        for level in self.runs:
+            rows, places = np.nonzero((volatility == level)[blocks])
+            plans, plan = self._plans(designs, level)
+            ends = _draw_ends(plans, plan[rows], n_trials, rng)
+            for block in np.flatnonzero(volatility == level).tolist():
+                if (mine := blocks[rows, places] == block).any():
+                    chance = chances[self._blocks["noise"][block]][rows[mine], None]
+                    longest = max(runs.bounds[1] for runs in plans)
+                    drawn = self._fill_runs(block, ends[mine], chance, longest, rng)
+                    codes[rows[mine], places[mine]] = drawn
+        return codes.reshape(len(numbers), -1)
+
+    def _chances(self, designs: Sequence[Mapping[str, Any]], noise: str) -> Floats:
+        given = self._drawn(designs, "win_probability", noise)
+        chances = np.array([WIN_PROBABILITY[noise] if one is None else one for one in given], float)
+        for extreme in (chances.min(), chances.max()):
+            self._check_chance(noise, float(extreme))
+        return chances
+
+    def _plans(self, designs: Sequence[Mapping[str, Any]], level: str) -> tuple[list[Runs], Ints]:
+        """The distinct ways to divide a block of this volatility, and each design's."""
+        bounds, counts = (self._drawn(designs, x, level) for x in ("run_lengths", "reversals"))
+        asked: dict[Any, int] = {}
+        plan = [
+            asked.setdefault((pair if pair is None else tuple(pair), count), len(asked))
+            for pair, count in zip(bounds, counts, strict=True)
+        ]
+        return [_plan_runs(level, self.trials_per_block, *one) for one in asked], np.array(plan)
+
+    def _drawn(self, designs: Sequence[Mapping[str, Any]], name: str, level: str) -> list[Any]:
+        """An argument's value at one level in each design, None where it is left out."""
+        if name not in designs[0]:
+            return [_by_level(name, self._made_with[1].get(name)).get(level)] * len(designs)
+        if isinstance(designs[0][name], Mapping):
+            return [design[name].get(level) for design in designs]
+        return [design[name] for design in designs]
+
+    def expand(self, codes: Ints) -> Schedules:
+        return self._spell_out(codes) if self.kinds is None else super().expand(codes)
+
+    def _check_chance(self, noise: str, chance: Any) -> None:
+        other = self.other_probability.get(noise)
+        if other is not None and not (isinstance(other, Real) and 0 <= float(other) <= 1):
+            raise ValueError(f"other_probability must be from 0 to 1, not {other!r}.")
+        least = 1 / (2 if self.independent else len(self._labels)) if other is None else other
+        if not isinstance(chance, Real) or not least <= float(chance) <= 1:
+            raise ValueError(f"win_probability must be from {least:.3g} to 1, not {chance!r}.")
+
+    def _resized(self, trials_per_block: int, **arguments: Any) -> Task:
+        """Runs keep their lengths, unless the block never reverses."""
+        return ReversalTask(
+            options=self.options,
+            payoffs=self.payoffs,
+            trials_per_block=trials_per_block,
+            win_probability=self.win_probability,
+            run_lengths={
+                level: (trials_per_block, trials_per_block) if runs.count == 1 else runs.bounds
+                for level, runs in self.runs.items()
+            },
+            exact_wins=self.exact_wins,
+            independent=self.independent,
+            other_probability=self.other_probability,
+            magnitudes=self.magnitudes,
+            feedback=self.feedback,
+            **arguments,
+        )
+
+    def _record_type(self) -> np.dtype[Any]:
+        """A trial in full. `offered` is by position, and the arrays after it are by option."""
+        width = len(self._labels)
+        fields = [("block", "i1"), ("best", "i1"), ("offered", "i1", width), ("wins", "?", width)]
+        return np.dtype(fields + [("magnitudes", "f8", width)] * (self.magnitudes is not None))
+
+    def _list_trials(self) -> Any:
+        shape = len(self._blocks["block"]), 2, 2, 2
+        block, best, best_loses, left = np.indices(shape).reshape(4, -1)
+        trials = np.empty(len(block), self._record_type())
+        trials["block"], trials["best"] = block, best
+        trials["offered"] = left[:, None] ^ np.arange(2)
+        trials["wins"] = (best ^ best_loses)[:, None] == np.arange(2)
+        return trials
+
+    def _spell_out(self, trials: Any) -> Schedules:
+        offered = trials["offered"].copy()
+        outcomes = np.where(np.take_along_axis(trials["wins"], offered, -1), *self.payoffs)
+        inputs = {}
+        if self.magnitudes is not None:
+            inputs["magnitude"] = np.take_along_axis(trials["magnitudes"], offered, -1)
+            outcomes *= inputs["magnitude"]
+        return Schedules(
+            options=self._labels,
+            blocks=self._blocks,
+            positions=position_names(len(self._labels)),
+            block=trials["block"].copy(),
+            offered=offered,
+            outcomes=outcomes,
+            best=trials["best"].copy(),
+            stimuli=offered.copy(),
+            shown=np.full(trials.shape, shows_unchosen(self.feedback)),
+            option_inputs=inputs,
+        )
 
     def _draw_block(self, block: int, n: int, rng: np.random.Generator) -> Ints:
-        n_trials = self.trials_per_block
-        runs = self.runs[self.blocks["volatility"][block]]
-        chance = self.win_probability[self.blocks["noise"][block]]
-        ends = runs.draw_ends(n, n_trials, rng)
-        n_runs = ends.shape[1]
-        lengths = _differences(ends)
-        if self.exact_wins:
-            # Rounding the running total keeps each run within one win of its share.
-            total = math.floor(chance * n_trials + 0.5)
-            wins = _differences((ends * total + rng.integers(n_trials, size=(n, 1))) // n_trials)
-        else:
-            wins = rng.binomial(lengths, chance)
+        runs = self.runs[self._blocks["volatility"][block]]
+        ends = runs.draw_ends(n, self.trials_per_block, rng)
+        chance = self.win_probability[self._blocks["noise"][block]]
+        return self._fill_runs(block, ends, chance, runs.bounds[1], rng)
 
+    def _fill_runs(
+        self, block: int, ends: Ints, chance: Chance, longest: int, rng: np.random.Generator
+    ) -> Ints:
+        if not self._listed:
+            return self._draw_in_full(block, ends, chance, rng)
+        wins = self._count_wins(ends, chance, rng)
+        return self._draw_listed(block, _differences(ends), wins, longest, rng)
+
+    def _count_wins(self, ends: Ints, chance: Chance, rng: np.random.Generator) -> Ints:
+        """An option's wins in each run, as [participant, run]."""
+        if not self.exact_wins:
+            return rng.binomial(_differences(ends), chance)
+        # Rounding the running total keeps each run within one win of its share.
+        n_trials = self.trials_per_block
+        total = np.floor(chance * n_trials + 0.5).astype(np.int64)
+        return _differences(
+            (ends * total + rng.integers(n_trials, size=(len(ends), 1))) // n_trials
+        )
+
+    def _draw_in_full(
+        self, block: int, ends: Ints, chance: Chance, rng: np.random.Generator
+    ) -> Ints:
+        width, shape = len(self._labels), (len(ends), self.trials_per_block)
+        lengths = _differences(ends)
+
+        def by_trial(by_run: Ints) -> Ints:
+            return np.repeat(by_run.ravel(), lengths.ravel()).reshape(shape)
+
+        start = by_trial(ends - lengths)
+
+        def spread(counts: Ints) -> Any:
+            """That many wins in each run, in random order."""
+            ordered = np.arange(shape[1]) - start < by_trial(counts)
+            return np.take_along_axis(ordered, (start + rng.random(shape)).argsort(axis=1), 1)
+
+        steps = rng.integers(1, width, ends.shape)
+        steps[:, 0] = rng.integers(width, size=len(ends))
+        best = by_trial(steps.cumsum(axis=1) % width)
+        # The options in turn from the best one.
+        won = np.empty((*shape, width), bool)
+        won[..., 0] = spread(self._count_wins(ends, chance, rng))
+        if self.independent:
+            chance = self.other_probability.get(self._blocks["noise"][block], 1 - chance)
+            for rank in range(1, width):
+                won[..., rank] = spread(self._count_wins(ends, chance, rng))
+        else:
+            won[..., 1:] = ~won[..., :1] & (rng.integers(1, width, (*shape, 1)) == range(1, width))
+        trials: Any = np.empty(shape, self._code_type)
+        trials["block"], trials["best"] = block, best
+        trials["wins"] = np.take_along_axis(won, (np.arange(width) - best[..., None]) % width, -1)
+        # Each option takes each position equally often, to within one.
+        turns = rng.permuted(np.arange(shape[1]) + rng.integers(width, size=(len(ends), 1)), axis=1)
+        trials["offered"] = (turns[..., None] + np.arange(width)) % width
+        if self.magnitudes is not None:
+            trials["magnitudes"] = rng.uniform(*self.magnitudes, won.shape)
+        return np.asarray(trials)
+
+    def _draw_listed(
+        self, block: int, lengths: Ints, wins: Ints, longest: int, rng: np.random.Generator
+    ) -> Ints:
+        """Codes into `_list_trials`, whose last three bits are: best, best loses, and left."""
+        (n, n_runs), n_trials = lengths.shape, self.trials_per_block
         group_bits = max(1, (n_runs - 1).bit_length())
-        word = sort_key_type(group_bits + 3, runs.bounds[1])
+        word = sort_key_type(group_bits + 3, longest)
         run = np.arange(n_runs, dtype=word)
         best = (run + rng.integers(2, size=(n, 1), dtype=word)) & word(1)
         keys = np.empty((n, n_runs, 2), word)
@@ -140,34 +362,22 @@ class ReversalTask(BlockTask):
         return codes
 
 
+def _draw_ends(plans: Sequence[Runs], plan: Ints, n_trials: int, rng: np.random.Generator) -> Ints:
+    """Where the runs end in blocks that each follow one of `plans`. Spare runs are empty."""
+    sizes = np.bincount(plan, minlength=len(plans)).tolist()
+    parts = [runs.draw_ends(n, n_trials, rng) for runs, n in zip(plans, sizes, strict=True) if n]
+    ends = np.full((len(plan), max((part.shape[1] for part in parts), default=0)), n_trials)
+    order, first = plan.argsort(kind="stable"), 0
+    for part in parts:
+        ends[order[first : first + len(part)], : part.shape[1]] = part
+        first += len(part)
+    return ends
+
+
 def _differences(totals: Ints) -> Ints:
     steps = totals.copy()
     steps[:, 1:] -= totals[:, :-1]
     return steps
-
-
-def _list_kinds(
-    labels: tuple[str, ...], names: tuple[str, ...], payoffs: tuple[float, float]
-) -> Schedules:
-    block, best, best_loses, left = np.indices((len(names), 2, 2, 2), np.int8).reshape(4, -1)
-    left_loses = best ^ best_loses ^ left
-    return Schedules(
-        options=labels,
-        blocks={
-            "block": names,
-            "condition": names,
-            "volatility": tuple(CONDITIONS[name][0] for name in names),
-            "noise": tuple(CONDITIONS[name][1] for name in names),
-        },
-        block=block,
-        left=left,
-        right=1 - left,
-        left_outcome=np.take(payoffs, left_loses),
-        right_outcome=np.take(payoffs, 1 - left_loses),
-        best=best,
-        left_stimulus=left,
-        right_stimulus=1 - left,
-    )
 
 
 def _by_level(name: str, value: Any) -> dict[str, Any]:
@@ -180,10 +390,31 @@ def _by_level(name: str, value: Any) -> dict[str, Any]:
     return dict(value)
 
 
-def _read_labels(options: Sequence[str]) -> tuple[str, ...]:
-    if np.shape(options) != (2,) or len({x for x in options if isinstance(x, str) and x}) != 2:
-        raise ValueError(f"options must be two different text labels, not {options!r}.")
+def _read_labels(options: Any) -> tuple[str, ...]:
+    if isinstance(options, Integral):
+        return tuple(ascii_lowercase[: whole_number("options", options, 2, MAX_POSITIONS)])
+    if (
+        np.ndim(options) != 1
+        or not 2 <= len(options) <= MAX_POSITIONS
+        or len({x for x in options if isinstance(x, str) and x}) != len(options)
+    ):
+        raise ValueError(
+            f"options must be 2 to {MAX_POSITIONS} different text labels, or their number, not "
+            f"{options!r}."
+        )
     return natural_order(options)
+
+
+def _read_magnitudes(bounds: Any) -> tuple[float, float] | None:
+    if bounds is None:
+        return None
+    if (
+        np.shape(bounds) != (2,)
+        or not all(isinstance(amount, Real) for amount in bounds)
+        or not 0 < bounds[0] <= bounds[1] < np.inf
+    ):
+        raise ValueError(f"magnitudes must be (smallest, largest), above 0, not {bounds!r}.")
+    return float(bounds[0]), float(bounds[1])
 
 
 def _read_payoffs(payoffs: Any) -> tuple[float, float]:

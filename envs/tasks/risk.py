@@ -1,16 +1,25 @@
 """The risk task of Oba, Katahira & Ohira (2021), doi 10.1038/s41598-021-00358-8."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from numbers import Real
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
-from choicegym.envs.arguments import Payoff, read_block_orders, read_payoff, whole_number
+from choicegym.envs.arguments import (
+    Payoff,
+    read_block_orders,
+    read_payoff,
+    shows_unchosen,
+    whole_number,
+)
+from choicegym.envs.block_task import BlockTask, Sharing
 from choicegym.envs.sampling import random_words, shuffle_rows, sort_key_type
-from choicegym.envs.schedules import NONE, Schedules
-from choicegym.envs.task import BlockTask, Sharing
+from choicegym.envs.schedules import NONE, SIDES, Schedules
+from choicegym.envs.task import Task
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.natural_order import natural_order
 
@@ -18,6 +27,7 @@ PAYOFFS: Mapping[str, Payoff] = MappingProxyType(
     {"zero_a": 0, "zero_b": 0, "sure10": 10, "sure20": 20, "risky": (0, 20)}
 )
 DOMAIN_SIGNS = MappingProxyType({"gain": 1.0, "loss": -1.0})
+UNIT = 10.0
 PAIR_COUNT = 20
 RISKY_PAIR, RISKY_PAIR_COUNT = ("risky", "sure10"), 30
 MAX_OPTIONS = 20
@@ -36,14 +46,20 @@ class RiskTask(BlockTask):
         trials_per_block: Scales the pair counts to this total.
         block_order: One order, such as ["loss", "gain"] or ["gain"], or several to counterbalance.
         unit: The yen in one unit of reward.
+        feedback: "complete" also shows what the other option paid.
         schedule: A seed fixes each block's sequence for every episode and participant.
     """
 
     name = "risk"
+    models = ("rw", "asymmetric", "utility", "hybrid")
+    population = "oba2021"
+    observer = "dealt payoffs"
+    deals_stimuli = True
     shares_by_default = False
     payoffs: dict[str, tuple[Floats, Floats]]
     """Label -> its outcomes in the gain block, in model units, and their probabilities."""
     pair_counts: dict[tuple[str, str], int]
+    feedback: str
 
     def __init__(
         self,
@@ -52,12 +68,13 @@ class RiskTask(BlockTask):
         pair_counts: int | Mapping[tuple[str, str], int] | None = None,
         trials_per_block: int | None = None,
         block_order: Sequence[str] | Sequence[Sequence[str]] | None = None,
-        unit: float = 10.0,
+        unit: float = UNIT,
+        feedback: str = "partial",
         schedule: Sharing = None,
     ) -> None:
         if not isinstance(unit, Real) or not 0 < float(unit) < np.inf:
             raise ValueError(f"unit must be a positive number, not {unit!r}.")
-        self.unit = float(unit)
+        self.unit, self.feedback = float(unit), feedback
         self.payoffs = _read_options(PAYOFFS if options is None else options, self.unit)
         labels = tuple(self.payoffs)
         self.pair_counts = _read_pair_counts(pair_counts, labels, trials_per_block)
@@ -83,6 +100,43 @@ class RiskTask(BlockTask):
             for a, b in self.pair_counts
         ]
         super().__init__(self._list_kinds(domains), orders, int(self._counts.sum()), schedule)
+        # Adding 0 turns the loss block's -0.0 into 0.0.
+        self.domain_payoffs = {
+            domain: {label: (sign * x + 0.0, odds) for label, (x, odds) in self.payoffs.items()}
+            for domain, sign in DOMAIN_SIGNS.items()
+        }
+        paper = _read_options(PAYOFFS, UNIT)
+        if (
+            repr(self.payoffs) == repr(paper)
+            and self.pair_counts == _read_pair_counts(None, tuple(paper), None)
+            and (len(orders[0]), feedback) == (2, "partial")
+        ):
+            self.study = "oba2021"
+
+    def relabelled(self, roles: Mapping[str, str]) -> Task:
+        if all(label == role for label, role in roles.items()) or not set(roles.values()) <= set(
+            self.payoffs
+        ):
+            return self
+        options = {label: self._in_yen(role) for label, role in roles.items()}
+        return RiskTask(options=options, unit=self.unit, feedback=self.feedback)
+
+    def _resized(self, trials_per_block: int, **arguments: Any) -> Task:
+        """Pairs keep their shares."""
+        return RiskTask(
+            options={label: self._in_yen(label) for label in self.payoffs},
+            pair_counts=self.pair_counts,
+            trials_per_block=trials_per_block,
+            unit=self.unit,
+            feedback=self.feedback,
+            **arguments,
+        )
+
+    def _in_yen(self, option: str) -> Payoff:
+        payoff: Any = Counter()
+        for amount, chance in zip(*self.payoffs[option], strict=True):
+            payoff[amount * self.unit] += chance
+        return dict(payoff)
 
     def _list_kinds(self, domains: tuple[str, ...]) -> Schedules:
         n_options = len(self.payoffs)
@@ -106,15 +160,13 @@ class RiskTask(BlockTask):
         return Schedules(
             options=tuple(self.payoffs),
             blocks={"block": domains, "domain": domains},
+            positions=SIDES,
             block=block.astype(np.int8),
-            left=left,
-            right=right,
-            # Adding 0 turns the loss block's -0.0 into 0.0.
-            left_outcome=sign * amounts[draw, swap] + 0.0,
-            right_outcome=sign * amounts[draw, 1 - swap] + 0.0,
+            offered=np.column_stack([left, right]),
+            outcomes=sign[:, None] * amounts[draw[:, None], swap[:, None] ^ np.arange(2)] + 0.0,
             best=np.where(tied, np.int8(NONE), better),
-            left_stimulus=np.where(swap, shown[1], shown[0]),
-            right_stimulus=np.where(swap, shown[0], shown[1]),
+            stimuli=np.ascontiguousarray(np.where(swap, shown[::-1], shown).T),
+            shown=np.full(len(block), shows_unchosen(self.feedback)),
         )
 
     def _draw_block(self, block: int, n: int, rng: np.random.Generator) -> Ints:

@@ -12,14 +12,14 @@ import pandas as pd
 
 from choicegym.agents.agent import Agent
 from choicegym.agents.model import Model
-from choicegym.agents.models.catalogue import PAPER_MODELS, get_model
+from choicegym.agents.models.catalogue import get_model
 from choicegym.agents.reference.base import ReferenceAgent
 from choicegym.agents.reference.catalogue import REFERENCE_AGENTS
 from choicegym.analysis.grouping import DERIVED, By, names_in
 from choicegym.analysis.roles import Roles
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.schedules import NONE
-from choicegym.envs.tasks.catalogue import Task, as_task
+from choicegym.envs.tasks.catalogue import TASKS, Task, as_task, named_task
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks import published as papers
 from choicegym.studies.benchmarks.distance import describe, distances, features
@@ -108,7 +108,7 @@ def benchmark(
         )
     grouping, options = _grouping(by, design), {"roles": roles, "win_above": win_above}
     if model == "default":
-        model = PAPER_MODELS.get(design.name, ["rw"])[-1]
+        model = design.models[-1]
     fitted_model = None if model is None else get_model(model)
     human_index = None if replayed is None else _with_forgone(replayed)
     human_scores = None if human_index is None else profile(human_index, grouping, **options)
@@ -187,7 +187,7 @@ def _named(agents: Any) -> dict[str, Any]:
         raise ValueError(f"{HUMANS!r} names the humans' row. Give the agent another name.")
     for name, agent in named.items():
         if isinstance(agent, Task | gym.Env | gym.vector.VectorEnv) or (
-            isinstance(agent, str) and agent in PAPER_MODELS
+            isinstance(agent, str) and agent in TASKS
         ):
             raise ValueError(
                 f"{name} is a task. The agents come first, as in benchmark(agent, 'reversal'). "
@@ -229,10 +229,10 @@ def _design(task: Any, agents: Mapping[str, Any], humans: Any) -> Task | None:
         ours = (
             agent.task for agent in agents.values() if isinstance(agent, Agent | ReferenceAgent)
         )
-        task = theirs or next(filter(None, ours), None)
+        task = named_task(theirs) or next(filter(None, ours), None)
     _refuse_wrappers(task)
     design = None if task is None else as_task(task)
-    if design and {design.name, str(theirs)} == {"risk", "reversal"}:
+    if design and design.name != theirs and {design.name, theirs} <= set(TASKS):
         raise ValueError(f"The humans played the {theirs} task, not the {design.name} task.")
     return design
 
@@ -269,10 +269,7 @@ def _resolve(agent: Any, task: Task, humans: Any, seed: int, notes: list[str]) -
 
 def _grouping(by: By, task: Task) -> list[str]:
     if by is None:
-        varied = (
-            name for name in ("condition", "domain") if len(set(task.blocks.get(name, ()))) > 1
-        )
-        return list(varied)[:1]
+        return list(task.conditions[:1])
     if unknown := [name for name in names_in(by) if name not in (*task.blocks, *DERIVED)]:
         raise ValueError(
             f"Cannot measure by {unknown[0]!r}: an agent's trials have no such condition. Choose "
@@ -287,7 +284,7 @@ def _with_forgone(replayed: Replay) -> TrialIndex:
     if "complementary" not in replayed.counts:
         return index
     flat, forgone = runs[runs.block != NONE], np.empty(len(index.rows))
-    forgone[index.rows] = np.where(index.choice == flat.left, flat.right_outcome, flat.left_outcome)
+    forgone[index.rows] = np.where(index.choice == flat.offered[:, 0], *flat.outcomes.T[::-1])
     return index_trials(index.frame.assign(forgone=forgone))
 
 

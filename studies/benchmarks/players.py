@@ -21,7 +21,7 @@ from choicegym.envs.vector_env import ChoiceVectorEnv
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.planning.recover_cohorts import estimated_individuals
 from choicegym.studies.simulation.simulate import simulate
-from choicegym.support.arrays import Bools, Ints
+from choicegym.support.arrays import Ints
 from choicegym.trials.from_schedules import trial_table
 
 Advance = Callable[[int], None]
@@ -32,7 +32,7 @@ class Arena:
 
     def __init__(self, task: Task, n: int, rng: np.random.Generator) -> None:
         self.task, numbers = task, np.arange(n)
-        self.schedules: Schedules = task.expand(task.draw(numbers, rng))
+        self.schedules: Schedules = task.draw(numbers, rng)
         self.names = [f"episode{number + 1:0{len(str(n))}}" for number in numbers]
         self._fixed = FixedTask(self.schedules, like=task)
         self._played = self.schedules.block != NONE
@@ -40,23 +40,21 @@ class Arena:
     def play(self, agent: Any, seed: int, advance: Advance, *, greedy: bool) -> pd.DataFrame:
         """The agent's trial table. `advance` is told of each trial played."""
         if type(agent) is Agent or isinstance(agent, Model | Fit):
-            chose_right = self._simulate(agent, seed)
+            taken = self._simulate(agent, seed)
             advance(int(self._played.sum()))
         elif isinstance(agent, ReferenceAgent):
             agent.reset(seed)
-            chose_right = self._in_step(agent, advance)
+            taken = self._in_step(agent, advance)
         elif is_policy(agent):
             with _torch_seed(seed):
-                chose_right = self._in_step(_Policy(agent, self._vector, greedy), advance)
+                taken = self._in_step(_Policy(agent, self._vector, greedy), advance)
         else:
-            chose_right = self._in_turn(agent, advance)
-        trials = trial_table(self.schedules, chose_right, self.names)
-        trials.attrs = {"simulated": True}
-        if self.task.name != "replay":
-            trials.attrs["task"] = self.task.name
+            taken = self._in_turn(agent, advance)
+        trials = trial_table(self.schedules, taken, self.names)
+        trials.attrs = {"simulated": True, "task": self.task.name}
         return trials
 
-    def _simulate(self, agent: Agent | Model | Fit, seed: int) -> Bools:
+    def _simulate(self, agent: Agent | Model | Fit, seed: int) -> Ints:
         given: dict[str, Any] = {}
         if isinstance(agent, Agent):
             given["parameters"] = agent.parameters
@@ -64,29 +62,30 @@ class Arena:
             given = _cohort_of(agent, self.names, self.task)
         model = agent if isinstance(agent, Model) else agent.model
         trials = simulate(self._fixed, model, len(self.names), seed=seed, **given).trials
-        chose_right = np.zeros(self._played.shape, bool)
-        chose_right[self._played] = trials["choice"] == trials["right"]
-        return chose_right
+        taken = np.zeros(self._played.shape, np.intp)
+        chosen = [trials["choice"] == trials[name] for name in self.schedules.positions]
+        taken[self._played] = np.argmax(chosen, axis=0)
+        return taken
 
     @cached_property
     def _vector(self) -> ChoiceVectorEnv:
         return ChoiceVectorEnv(self._fixed, len(self.names))
 
-    def _in_step(self, agent: "ReferenceAgent | _Policy", advance: Advance) -> Bools:
+    def _in_step(self, agent: "ReferenceAgent | _Policy", advance: Advance) -> Ints:
         """All the episodes at once. Those that end early play on, and that is thrown away."""
-        chose_right = np.empty(self._played.shape, bool)
+        taken = np.empty(self._played.shape, np.intp)
         observations, info = self._vector.reset(seed=0)
         for trial, playing in enumerate(self._played.sum(axis=0).tolist()):
-            chose_right[:, trial] = actions = agent.act(observations, info)
+            taken[:, trial] = actions = agent.act(observations, info)
             following, rewards, _, _, info = self._vector.step(actions)
             agent.update(observations, actions, rewards)
             observations = following
             advance(playing)
-        return chose_right
+        return taken
 
-    def _in_turn(self, agent: Any, advance: Advance) -> Bools:
+    def _in_turn(self, agent: Any, advance: Advance) -> Ints:
         """One episode after another, since the agent may keep its memory anywhere."""
-        env, chose_right = ChoiceEnv(self._fixed), np.zeros(self._played.shape, bool)
+        env, taken = ChoiceEnv(self._fixed), np.zeros(self._played.shape, np.intp)
         for episode, length in enumerate(self.schedules.lengths.tolist()):
             player, actions = _fresh(agent), []
             act, update = getattr(player, "act", player), getattr(player, "update", None)
@@ -97,11 +96,11 @@ class Arena:
                 following, reward, _, _, info = env.step(action)
                 if update is not None:
                     update(observation, action, reward)
-                actions.append(info["move"] & 1)
+                actions.append(info["move"] % self._fixed.n_positions)
                 observation = following
-            chose_right[episode, :length] = actions
+            taken[episode, :length] = actions
             advance(length)
-        return chose_right
+        return taken
 
 
 def is_policy(agent: Any) -> bool:

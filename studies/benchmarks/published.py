@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.analysis.measures import measures
-from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask, Task
+from choicegym.envs.tasks.catalogue import Task
 from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies import published
 from choicegym.studies.benchmarks.scores import Key, Norm, grouped, mean_interval
@@ -18,20 +18,7 @@ _EFFECTS = {1: "raises", -1: "lowers"}
 
 def study_of(task: Task) -> published.Publication | None:
     """The study whose participants met this design. Another design has no published humans."""
-    same: tuple[str, ...]
-    paper: Task
-    if isinstance(task, RiskTask):
-        paper, study, same = RiskTask(), published.OBA, ("pair_counts", "payoffs")
-    elif isinstance(task, ReversalTask):
-        paper, study = ReversalTask(), published.MCCOY_1
-        same = ("trials_per_block", "runs", "win_probability")
-    else:
-        return None
-
-    def design(one: Task) -> str:
-        return repr([one.n_trials, one.blocks, *(getattr(one, name) for name in same)])
-
-    return study if design(task) == design(paper) else None
+    return {"oba2021": published.OBA, "mccoy2025": published.MCCOY_1}.get(task.study or "")
 
 
 def published_norms(study: published.Publication, rng: np.random.Generator) -> dict[Key, Norm]:

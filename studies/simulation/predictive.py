@@ -14,13 +14,14 @@ from choicegym.analysis.plots.tables import row_labels
 from choicegym.analysis.roles import Roles, assign_roles
 from choicegym.analysis.scoring import REFLECTION, Scorer
 from choicegym.envs.arguments import whole_number
-from choicegym.envs.tasks.risk import PAYOFFS, RiskTask
+from choicegym.envs.tasks.catalogue import Task, as_task, named_task
 from choicegym.fitting.hyperparameters import INTERVAL, TAILS
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.simulation.replayed_play import Player, posterior_values
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads, thread_count
+from choicegym.trials.index import TrialIndex
 from choicegym.trials.replay import replay
 
 FREE, ONE_STEP = "free-running", "one step ahead"
@@ -168,7 +169,7 @@ def predictive_check(
     index, options = fit.design.index, {"roles": roles, "win_above": win_above}
     schedule = None
     if free_running:
-        task = _in_own_labels(task or index.frame.attrs.get("task"), index.options, roles)
+        task = _in_own_labels(task, index, roles)
         schedule = replay(index, task=task, payoffs=payoffs, by=payoffs_by, seed=0)
     seed = int(np.random.default_rng(seed).integers(2**63))
     player = Player(fit.choices, fit.kernels, schedule)
@@ -195,14 +196,13 @@ def predictive_check(
     return PredictiveCheck(table, individuals, source, kinds, played, options)
 
 
-def _in_own_labels(task: Any, options: tuple[str, ...], roles: Roles) -> Any:
-    """The risk task with the table's labels, where `roles` says which payoff each one has."""
-    if not (roles and isinstance(task, str) and task.lower() == "risk"):
-        return task
-    played = dict(zip(options, assign_roles(options, roles), strict=True))
-    if not set(played.values()) <= set(PAYOFFS):
-        return task
-    return RiskTask(options={label: PAYOFFS[role] for label, role in played.items()})
+def _in_own_labels(task: Any, index: TrialIndex, roles: Roles) -> Task | None:
+    """The task with the table's labels, where `roles` says which of its options each one is."""
+    found = named_task(index.frame.attrs.get("task")) if task is None else as_task(task)
+    if found is None or not roles:
+        return found
+    played = assign_roles(index.options, roles)
+    return found.relabelled(dict(zip(index.options, played, strict=True)))
 
 
 def _modelled(names: Sequence[str]) -> Sequence[str]:

@@ -120,8 +120,8 @@ class Simulation:
         chose_right, record = kernels.play(
             np.append(starts, schedules.block.size),
             values,
-            (schedules.left.ravel(), schedules.right.ravel()),
-            (schedules.left_outcome.ravel(), schedules.right_outcome.ravel()),
+            tuple(schedules.flat().offered.T),
+            tuple(schedules.flat().outcomes.T),
             rng.random(schedules.block.size),
             record=self.probabilities,
         )

@@ -119,7 +119,7 @@ def test_misuse_is_named():
     bandit = Bandit(1, gym.spaces.Discrete(1))
     with pytest.raises(ValueError, match="reference agents are"):
         cg.reference_agent("greedy", "risk")
-    with pytest.raises(ValueError, match="no other"):
+    with pytest.raises(ValueError, match="knows the risk"):
         cg.reference_agent("ideal_observer", bandit)
     with pytest.raises(ValueError, match=r"rewards=\(-1, 1\)"):
         cg.reference_agent("ucb", bandit).update(0, 1, -1.0)

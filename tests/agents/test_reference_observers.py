@@ -82,10 +82,10 @@ def test_reversal_observer_has_the_exact_posterior(design):
         )
 
     runs, expected, _ = play(envs, cg.reference_agent("ideal_observer", envs, seed=0))
-    winners = np.where(runs.left_outcome > 0, runs.left, runs.right)
+    winners = np.where(runs.outcomes[..., 0] > 0, runs.offered[..., 0], runs.offered[..., 1])
     for run, trial in np.ndindex(winners.shape):
         seen = tuple(winners[run, :trial].tolist())
-        left_wins = probability((*seen, int(runs.left[run, trial]))) / probability(seen)
+        left_wins = probability((*seen, int(runs.offered[..., 0][run, trial]))) / probability(seen)
         assert expected[run, trial] == pytest.approx(
             [2 * left_wins - 1, 1 - 2 * left_wins], abs=1e-9
         )
@@ -99,10 +99,10 @@ def test_risk_observer_has_the_exact_posterior():
     sequences = set(permutations([pair for pair, count in counts.items() for _ in range(count)]))
     for run in range(25):
         worlds = dict.fromkeys(product((1, -1), permutations("abc"), permutations("abc")), 1.0)
-        offers = list(zip(runs.left_stimulus[run], runs.right_stimulus[run], strict=True))
+        offers = list(zip(runs.stimuli[..., 0][run], runs.stimuli[..., 1][run], strict=True))
         for trial, offer in enumerate(offers):
             block, side = trial // 6, taken[run, trial]
-            paid = 10 * (runs.left_outcome, runs.right_outcome)[side][run, trial]
+            paid = 10 * (runs.outcomes[..., 0], runs.outcomes[..., 1])[side][run, trial]
             means, total = np.zeros(2), 0
             for world, weight in worlds.items():
                 sign, deal = world[0] * (-1) ** block, world[1 + block]
@@ -121,7 +121,7 @@ def test_risk_observer_has_the_exact_posterior():
 def test_expectations_are_calibrated_on_the_papers_designs(env_id):
     envs = gym.make_vec(env_id, 100)
     runs, expected, _ = play(envs, cg.reference_agent("ideal_observer", envs, seed=0))
-    expected, paid = expected[..., 0].ravel(), runs.left_outcome.ravel()
+    expected, paid = expected[..., 0].ravel(), runs.outcomes[..., 0].ravel()
     for part in np.array_split(expected.argsort(), 5):
         errors = paid[part] - expected[part]
         assert abs(errors.mean()) <= 4 * errors.std() / len(part) ** 0.5 + 1e-9

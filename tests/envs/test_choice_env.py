@@ -53,9 +53,9 @@ def test_an_episode_plays_its_schedule(env_id, length, unit):
     for trial, (before, after) in enumerate(pairwise(steps)):
         shown, upcoming = before[1], before[5]
         action, observation, reward, _, truncated, played = after
-        options = [run.left[trial], run.right[trial]]
-        stimuli = [run.left_stimulus[trial], run.right_stimulus[trial]]
-        paid = [run.left_outcome[trial], run.right_outcome[trial]]
+        options = [run.offered[..., 0][trial], run.offered[..., 1][trial]]
+        stimuli = [run.stimuli[..., 0][trial], run.stimuli[..., 1][trial]]
+        paid = [run.outcomes[..., 0][trial], run.outcomes[..., 1][trial]]
         best = options.index(run.best[trial]) if run.best[trial] >= 0 else -1
 
         assert read_offer(shown) == (*stimuli, trial % env.task.trials_per_block == 0)
@@ -101,10 +101,9 @@ def test_observations_and_pictures_do_not_change_with_the_hidden_state(env_id):
     other = replace(
         run,
         block=len(run.blocks["block"]) - 1 - run.block,
-        left=run.right,
-        right=run.left,
-        best=run.left,
-        right_outcome=-run.right_outcome[:, ::-1],
+        offered=run.offered[..., ::-1],
+        best=run.offered[..., 0],
+        outcomes=np.stack([run.outcomes[..., 0], -run.outcomes[:, ::-1, 1]], axis=-1),
     )
     envs = [gym.make(env_id, schedule=one, render_mode="rgb_array") for one in (run, other)]
     first, second = ([step[1] for step in play(env, action=0)] for env in envs)
@@ -142,8 +141,8 @@ def test_a_seeded_schedule_is_the_same_in_every_episode():
         env.reset(seed=seed, options={"participant": 2})
         runs.append(env.schedules)
     cohort = ReversalTask(schedule=7).cohort(3, np.random.default_rng(9))
-    assert (runs[0].left_outcome == runs[1].left_outcome).all()
-    assert (runs[0].left_outcome == cohort.left_outcome[2]).all()
+    assert (runs[0].outcomes[..., 0] == runs[1].outcomes[..., 0]).all()
+    assert (runs[0].outcomes[..., 0] == cohort.outcomes[..., 0][2]).all()
 
 
 @pytest.mark.parametrize("table", [OWN, pd.DataFrame(OWN)])

@@ -17,8 +17,8 @@ def blocks(condition, n=2000, **arguments):
 
 
 def better_won(schedules):
-    best_is_left = schedules.best == schedules.left
-    return np.where(best_is_left, schedules.left_outcome, schedules.right_outcome) > 0
+    best_is_left = schedules.best == schedules.offered[..., 0]
+    return np.where(best_is_left, schedules.outcomes[..., 0], schedules.outcomes[..., 1]) > 0
 
 
 def run_lengths(best):
@@ -45,9 +45,9 @@ def test_the_papers_spacing_and_win_rates(condition, reversals, shortest, longes
     won = better_won(schedules)
     assert won.shape == (300, 135)
     assert (won.sum(axis=1) == wins).all()
-    assert set(np.unique(schedules.left_outcome)) == {-1, 1}
-    assert (schedules.left_outcome == -schedules.right_outcome).all()
-    assert set((schedules.left == 0).sum(axis=1)) == {67, 68}
+    assert set(np.unique(schedules.outcomes[..., 0])) == {-1, 1}
+    assert (schedules.outcomes[..., 0] == -schedules.outcomes[..., 1]).all()
+    assert set((schedules.offered[..., 0] == 0).sum(axis=1)) == {67, 68}
     lengths = np.array([run_lengths(row) for row in schedules.best])
     assert lengths.shape == (300, reversals + 1)
     assert (lengths.min(), lengths.max()) == (shortest, longest)
@@ -59,10 +59,15 @@ def test_the_papers_spacing_and_win_rates(condition, reversals, shortest, longes
 @pytest.mark.parametrize("condition", ["LVLN", "HVHN"])
 def test_time_and_side_say_nothing_of_the_better_option_or_the_winner(condition):
     schedules = blocks(condition)
-    left_won = schedules.left_outcome > 0
-    first_won = left_won == (schedules.left == 0)
+    left_won = schedules.outcomes[..., 0] > 0
+    first_won = left_won == (schedules.offered[..., 0] == 0)
     limit = 4.5 * 0.5 / np.sqrt(2000)
-    for fact in (schedules.best == 0, schedules.best == schedules.left, left_won, first_won):
+    for fact in (
+        schedules.best == 0,
+        schedules.best == schedules.offered[..., 0],
+        left_won,
+        first_won,
+    ):
         assert np.abs(fact.mean(axis=0) - 0.5).max() < limit
     won = better_won(schedules)
     assert np.abs(won.mean(axis=0) - won.mean()).max() < limit
@@ -112,7 +117,7 @@ def sequences(*cohorts):
         (int(block[0]), best.tobytes(), paid.tobytes())
         for cohort in cohorts
         for block, best, paid in zip(
-            *(x.reshape(-1, 135) for x in (cohort.block, cohort.best, cohort.left_outcome)),
+            *(x.reshape(-1, 135) for x in (cohort.block, cohort.best, cohort.outcomes[..., 0])),
             strict=True,
         )
     }
@@ -158,16 +163,16 @@ def test_own_labels_payoffs_and_noise():
         "HVHN", 5, options=("cup10", "cup9"), payoffs=(1, 0), win_probability={"high": 0.8}
     )
     assert schedules.options == ("cup9", "cup10")
-    assert (schedules.left_stimulus == schedules.left).all()
-    assert (schedules.left_outcome + schedules.right_outcome == 1).all()
+    assert (schedules.stimuli[..., 0] == schedules.offered[..., 0]).all()
+    assert (schedules.outcomes[..., 0] + schedules.outcomes[..., 1] == 1).all()
     assert (better_won(schedules).sum(axis=1) == 108).all()
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"options": ("a", "a")}, "two different"),
-        ({"options": "ab"}, "two different"),
+        ({"options": ("a", "a")}, "2 to 20 different"),
+        ({"options": "ab"}, "2 to 20 different"),
         ({"payoffs": (-1, 1)}, "win larger"),
         ({"win_probability": 75}, "0.5 to 1"),
         ({"win_probability": {"medium": 0.7}}, "'low' or 'high'"),

@@ -18,7 +18,9 @@ def cohort():
 
 
 def pair_counts(schedules, row, trials):
-    pairs = zip(schedules.left[row, trials], schedules.right[row, trials], strict=True)
+    pairs = zip(
+        schedules.offered[..., 0][row, trials], schedules.offered[..., 1][row, trials], strict=True
+    )
     return Counter(frozenset(schedules.options[code] for code in pair) for pair in pairs)
 
 
@@ -42,20 +44,28 @@ def test_block_order_alternates_from_the_first_number(cohort):
 @pytest.mark.parametrize(("domain", "sign"), [("gain", 1), ("loss", -1)])
 def test_payoffs_and_better_options(cohort, domain, sign):
     trials = cohort[cohort.block == cohort.blocks["domain"].index(domain)]
-    for side, paid in ((trials.left, trials.left_outcome), (trials.right, trials.right_outcome)):
+    for side, paid in (
+        (trials.offered[..., 0], trials.outcomes[..., 0]),
+        (trials.offered[..., 1], trials.outcomes[..., 1]),
+    ):
         for code, label in enumerate(trials.options):
             outcomes = sign * paid[side == code]
             assert set(np.unique(outcomes)) == ({0, 2} if label == "risky" else {MEANS[label]})
             assert outcomes.mean() == pytest.approx(MEANS[label], abs=4 / np.sqrt(len(outcomes)))
         assert not np.signbit(paid[paid == 0]).any()
     value = sign * np.array([MEANS[label] for label in trials.options])
-    gap = value[trials.left] - value[trials.right]
-    assert (trials.best == np.select([gap > 0, gap < 0], [trials.left, trials.right], -1)).all()
+    gap = value[trials.offered[..., 0]] - value[trials.offered[..., 1]]
+    assert (
+        trials.best
+        == np.select([gap > 0, gap < 0], [trials.offered[..., 0], trials.offered[..., 1]], -1)
+    ).all()
 
 
 @pytest.mark.parametrize("trial", [0, 100, 209, 210, 419])
 def test_any_pair_can_come_on_any_trial_and_side(cohort, trial):
-    seen = Counter(zip(cohort.left[:, trial], cohort.right[:, trial], strict=True))
+    seen = Counter(
+        zip(cohort.offered[..., 0][:, trial], cohort.offered[..., 1][:, trial], strict=True)
+    )
     risky_pair = {cohort.options.index("risky"), cohort.options.index("sure10")}
     expected = [2000 * (15 if set(pair) == risky_pair else 10) / 210 for pair in seen]
     assert len(seen) == 20
@@ -65,9 +75,9 @@ def test_any_pair_can_come_on_any_trial_and_side(cohort, trial):
 def test_stimuli_are_dealt_to_options_afresh_in_each_block(cohort):
     dealt = np.full((2000, 2, 5), -1)
     rows, block = np.arange(2000)[:, None], np.arange(420) // 210
-    dealt[rows, block, cohort.left] = cohort.left_stimulus
-    assert (dealt[rows, block, cohort.left] == cohort.left_stimulus).all()
-    assert (dealt[rows, block, cohort.right] == cohort.right_stimulus).all()
+    dealt[rows, block, cohort.offered[..., 0]] = cohort.stimuli[..., 0]
+    assert (dealt[rows, block, cohort.offered[..., 0]] == cohort.stimuli[..., 0]).all()
+    assert (dealt[rows, block, cohort.offered[..., 1]] == cohort.stimuli[..., 1]).all()
     assert (np.sort(dealt) == np.arange(5)).all()
     for option in range(5):
         both_blocks = 5 * dealt[:, 0, option] + dealt[:, 1, option]
@@ -77,9 +87,9 @@ def test_stimuli_are_dealt_to_options_afresh_in_each_block(cohort):
 def test_schedules_are_fresh_unless_shared():
     fresh = RiskTask().cohort(3, np.random.default_rng(0))
     shared = RiskTask().cohort(3, np.random.default_rng(0), shared=True)
-    assert (fresh.left[0] != fresh.left[2]).any()
-    assert (shared.left[0] == shared.left[2]).all()
-    assert (shared.left[0, :210] == shared.left[1, 210:]).all()
+    assert (fresh.offered[..., 0][0] != fresh.offered[..., 0][2]).any()
+    assert (shared.offered[..., 0][0] == shared.offered[..., 0][2]).all()
+    assert (shared.offered[..., 0][0, :210] == shared.offered[..., 0][1, 210:]).all()
 
 
 def test_own_options_pairs_and_unit():
@@ -92,8 +102,8 @@ def test_own_options_pairs_and_unit():
     schedules = task.cohort(1000, np.random.default_rng(1))
     assert schedules.blocks["domain"] == ("loss",)
     assert sorted(pair_counts(schedules, 0, slice(None)).values()) == [5, 40]
-    contest = schedules[(schedules.left == 1) & (schedules.right == 0)]
-    joint = Counter(zip(contest.left_outcome, contest.right_outcome, strict=True))
+    contest = schedules[(schedules.offered[..., 0] == 1) & (schedules.offered[..., 1] == 0)]
+    joint = Counter(zip(contest.outcomes[..., 0], contest.outcomes[..., 1], strict=True))
     assert set(joint) == {(shot, die) for shot in (0, -50) for die in (-1, -2, -3)}
     expected = [len(contest) * (0.1 if shot else 0.9) / 3 for shot, _ in joint]
     assert chisquare(list(joint.values()), expected).pvalue > 1e-4

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from choicegym.envs.choice_env import ChoiceEnv
+from choicegym.envs.schedules import pad_runs
 from choicegym.envs.tasks.catalogue import FixedTask, ReversalTask, RiskTask
-from choicegym.envs.tasks.fixed import pad_runs
 from choicegym.envs.vector_env import ChoiceVectorEnv
 
 RISK, REVERSAL = "choicegym/RiskPairs-v0", "choicegym/Reversal-v0"
@@ -100,7 +100,7 @@ def test_make_vec_is_native_and_each_run_has_its_own_schedule(env_id):
     schedules = envs.schedules
     assert observations in envs.observation_space
     rewards = [envs.step(np.ones(50, int))[1] for _ in range(envs.task.n_trials)]
-    assert (np.transpose(rewards) == schedules.right_outcome).all()
+    assert (np.transpose(rewards) == schedules.outcomes[..., 1]).all()
     envs.step(np.ones(50, int))
     assert len({row.tobytes() for row in (*schedules.best, *envs.schedules.best)}) == 100
     envs.reset(seed=0)

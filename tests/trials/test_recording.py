@@ -46,7 +46,7 @@ def test_columns_of_a_table_can_be_edited_apart():
     table = trial_table(schedules, np.zeros((2, 20), bool), ["007", "7"])
     table.loc[0, ["block", "outcome"]] = ["practice", 99.0]
     assert table.loc[0, "domain"] == "gain"
-    assert schedules.left_outcome.max() <= 2
+    assert schedules.outcomes[..., 0].max() <= 2
     assert table.participant.unique().tolist() == ["007", "7"]
     with pytest.raises(ValueError, match="2 participants"):
         trial_table(schedules, np.zeros((2, 20), bool), ["007"])
@@ -183,7 +183,50 @@ def test_collecting_finished_episodes_in_batches_loses_none(mode, every):
     assert len(found) >= 12 and sorted(found) == sorted(episodes(inner.finished_trials))
 
 
-def test_runs_with_different_designs_are_refused():
+def test_runs_with_different_designs_are_each_recorded_as_played():
     makers = [lambda name=name: gym.make(REVERSAL, conditions=[name]) for name in ("HVLN", "LVHN")]
-    with pytest.raises(ValueError, match="different designs"):
-        RecordVectorTrials(gym.vector.SyncVectorEnv(makers))
+    envs = RecordVectorTrials(gym.vector.SyncVectorEnv(makers))
+    envs.reset(seed=0)
+    paid = np.array([envs.step([0, 1])[1] for _ in range(135)])
+    assert envs.trials.condition.tolist() == ["HVLN"] * 135 + ["LVHN"] * 135
+    assert envs.trials.outcome.tolist() == paid.T.ravel().tolist()
+
+
+class Redesign(gym.Wrapper):
+    """Plays a new environment in each episode, whose risky option pays 10 yen more."""
+
+    amount = 5
+
+    def reset(self, **arguments):
+        self.amount += 10
+        options = {"a": 10, "b": [0, self.amount]}
+        self.env = gym.make(RISK, options=options, pair_counts=20, block_order=["gain"])
+        return self.env.reset(**arguments)
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_a_wrapper_that_swaps_the_design_is_recorded_as_it_paid(vector):
+    def make():
+        return gym.wrappers.Autoreset(Redesign(gym.make(RISK, options={"a": 10, "b": [0, 90]})))
+
+    env = RecordVectorTrials(gym.vector.SyncVectorEnv([make])) if vector else RecordTrials(make())
+    env.reset(seed=0)
+    paid = np.ravel([env.step([0] if vector else 0)[1] for _ in range(41)])
+    table = env.trials
+    assert table.outcome.tolist() == np.delete(paid, 20).tolist()
+    assert table.best.tolist() == ["a"] * 20 + ["b"] * 20
+    assert table.groupby("participant").outcome.max().tolist() == [1.5, 2.5]
+
+
+def test_a_wrapper_that_hides_trials_from_the_recorder_is_refused():
+    class Twice(gym.Wrapper):
+        def step(self, action):
+            self.env.step(action)
+            return self.env.step(action)
+
+    env = RecordTrials(Twice(gym.make(REVERSAL)))
+    env.reset(seed=0)
+    for _ in range(20):
+        env.step(0)
+    with pytest.raises(RuntimeError, match="skipped trials"):
+        _ = env.trials

@@ -56,7 +56,7 @@ def test_complementary_outcomes_recover_the_forgone_ones():
     replayed = replay(table.drop(columns="forgone"), task="reversal", seed=0)
     assert replayed.source == "complementary" and "complementary" in replayed.describe()
     pd.testing.assert_frame_equal(copy_choices(replayed), table)
-    assert (replayed.schedules.left_stimulus == replayed.schedules.left).all()
+    assert (replayed.schedules.stimuli[..., 0] == replayed.schedules.offered[..., 0]).all()
 
 
 def test_the_task_defaults_to_the_one_the_table_was_read_with():
@@ -95,8 +95,8 @@ def test_draws_differ_only_where_the_outcome_is_unknown_and_a_seed_fixes_them():
     unknown = (table.left == "risky") & (table.choice != "risky")
     assert ((lefts.std(axis=0) > 0) == unknown).all()
     same, other = (replay(table, task="risk", seed=seed).schedules for seed in (1, 2))
-    assert (same.left_outcome == replayed.schedules.left_outcome).all()
-    assert (other.left_outcome != same.left_outcome).any()
+    assert (same.outcomes[..., 0] == replayed.schedules.outcomes[..., 0]).all()
+    assert (other.outcomes[..., 0] != same.outcomes[..., 0]).any()
 
 
 @pytest.mark.parametrize("has_best", [True, False])
@@ -212,8 +212,8 @@ def test_choosing_as_real_people_did_gives_their_trials_back(shared, name, argum
 def test_vrizzis_labels_do_not_show_through_and_its_pairs_pay_75_to_25(shared):
     replayed = replay(read(shared, "vrizzi2025"), payoffs="observed", seed=0)
     schedules = replayed.schedules
-    best_is_left = schedules.best == schedules.left
-    best_stimulus = np.where(best_is_left, schedules.left_stimulus, schedules.right_stimulus)
+    best_is_left = schedules.best == schedules.offered[..., 0]
+    best_stimulus = np.where(best_is_left, schedules.stimuli[..., 0], schedules.stimuli[..., 1])
     assert best_is_left.mean() == pytest.approx(0.5, abs=0.02)
     assert best_stimulus.mean() == pytest.approx(0.5, abs=0.06)
     played = copy_choices(replayed)
