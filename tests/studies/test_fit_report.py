@@ -208,10 +208,10 @@ def test_every_mean_over_only_some_participants_has_its_n(trials, tmp_path):
     uneven = trials.assign(rt=np.where(few, 0.5, np.nan))[few | (trials["noise"] == "low")]
     fit = cg.fit(uneven, "rw", "mle", by={"learning_rate": "noise"})
     cg.write_report(fit, tmp_path, by="noise", replicates=5)
-    means = pd.read_csv(tmp_path / "tables/measures.csv", index_col=0)[["low", "high"]]
+    means = pd.read_csv(tmp_path / "tables/measures.csv", index_col=0).drop(columns="simulated")
     counted = means.map(lambda text: text.endswith("n\xa0=\xa03"))
-    assert counted["high"].all()
-    assert counted.index[counted["low"]].tolist() == ["Reaction time (s)"]
+    assert counted["high noise"].all()
+    assert counted.index[counted["low noise"]].tolist() == ["Reaction time (s)"]
     assert pd.read_csv(tmp_path / "tables/population.csv")["participants"].tolist() == [12, 3, 12]
     for name in ("measures", "individuals"):
         assert "n\xa0=\xa03" in (tmp_path / f"figures/{name}.svg").read_text("utf-8")
