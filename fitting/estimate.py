@@ -35,6 +35,10 @@ class Estimate:
     degrees_of_freedom: Floats | None = None
     log_evidence: Floats | None = None
     log_evidence_error: Floats | None = None
+    guessing: Floats | None = None
+    """[unit]: the probability that the unit guesses. Their effects are those if they try."""
+    influence: Floats | None = None
+    """[unit, coefficient]: how far each unit moves the estimate, which pairs separate levels."""
     flags: dict[str, Bools] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     """Why the result should not be trusted. Empty if it converged."""

@@ -25,6 +25,7 @@ from choicegym.fitting.design.settings import (
 )
 from choicegym.fitting.em.iteration import fit_em
 from choicegym.fitting.estimate import Estimate, Part
+from choicegym.fitting.hyperparameters import count_extras
 from choicegym.fitting.individual import fit_individuals
 from choicegym.fitting.likelihood.at_values import total_by_participant
 from choicegym.fitting.likelihood.choices import encode_choices
@@ -74,8 +75,8 @@ def fit(
     formula: conditions, groups and traits that shift the population, such as "~ noise * anxiety";
         one for all parameters, or a mapping.
     random: the within-participant terms that have random slopes, such as "~ 1". By default, all.
-    correlated: by default, and with "all", a participant's parameters, levels and slopes are all
-        correlated. True correlates only each parameter's own levels and slopes; False, nothing.
+    correlated: by default the parameters are correlated with each other. "all" also correlates a
+        participant's levels and slopes; True, only each parameter's own; False, nothing.
     guessers: by default a share of participants may be guessing. False assumes that all try.
         Both switches are off by default for "laplace-em" and for priors="hbayesdm".
     participants: a table (or file) of groups and traits to join to the trials.
@@ -138,6 +139,7 @@ def fit(
     for problem in problems:
         estimated[problem.participants] += problem.informed.sum(axis=1)
     population, effects, correlations = population_tables(design, parts)
+    extras = sum(map(count_extras, problems))
     record = Record(
         name=name,
         model=model.name,
@@ -149,7 +151,9 @@ def fit(
         structure=asdict(structure),
         priors={n: asdict(p) for n, p in full_priors.items() if method in ("mcmc", "map")},
         sampling=sampling,
-        hyperparameters=sum(len(p.coefficients) + int(p.free_entries.sum()) for p in problems),
+        hyperparameters=sum(len(p.coefficients) + int(p.free_entries.trace()) for p in problems)
+        + extras,
+        extras=extras,
         problems=[problem for estimate in estimates for problem in estimate.problems],
     )
     result = Fit(

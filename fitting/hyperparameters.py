@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from choicegym.fitting.design.effects import Effect
-from choicegym.fitting.likelihood.problem import Population
+from choicegym.fitting.guessers import Mixture
+from choicegym.fitting.likelihood.problem import Population, Problem
 from choicegym.support.arrays import Bools, Floats
 
 INTERVAL = 0.89
@@ -24,6 +25,11 @@ def correlation(first: Floats, second: Floats) -> Floats:
 
 def correlated_pairs(free_entries: Bools) -> list[tuple[int, int]]:
     return [(int(j), int(i)) for i, j in zip(*np.nonzero(np.tril(free_entries, -1)), strict=True)]
+
+
+def count_extras(problem: Problem) -> int:
+    """The hyperparameters that the papers' model lacks: correlations, and the guessers' terms."""
+    return len(correlated_pairs(problem.free_entries)) + Mixture.of(problem).size
 
 
 def named_draws(

@@ -40,7 +40,7 @@ Correlated = Annotated[
     typer.Option(
         "--correlated/--no-correlated",
         help="Correlate only each parameter's own levels and slopes, or nothing. By default, em "
-        "and mcmc correlate all that they can.",
+        "and mcmc correlate the parameters with each other.",
         rich_help_panel=STRUCTURE,
     ),
 ]

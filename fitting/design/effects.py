@@ -99,11 +99,10 @@ class Design:
             raise ValueError(
                 f"Cannot tie {' and '.join(tied)} in {level!r}: by= has no such level."
             )
-        asked = structure.correlated in (True, "all")
-        if asked and not np.tril(self.free_entries(self.effects), -1).any():
+        if structure.joins_levels and not np.tril(self.free_entries(self.effects), -1).any():
             raise ValueError(
                 "correlated= has nothing to correlate. That takes two levels or random slopes of a "
-                "parameter in the same participants; correlated='all' also joins parameters."
+                "parameter in the same participants. Leave it out to correlate the parameters."
             )
         self.coefficients = [(e, c) for e in self.effects for c in e.coefficients]
         self.coefficient_effect: Ints = np.repeat(
@@ -233,9 +232,16 @@ class Design:
         free = np.diag(np.array([effect.random for effect in effects], dtype=bool))
         people = [set(owners[effect.blocks].tolist()) for effect in effects if correlated]
         for j, i in itertools.combinations(range(len(people)), 2):
-            related = correlated is not True or effects[i].parameters == effects[j].parameters
+            related = self._are_correlated(effects[i], effects[j])
             free[i, j] = related and free[i, i] and free[j, j] and len(people[i] & people[j]) > 2
         return free
+
+    def _are_correlated(self, first: Effect, second: Effect) -> bool:
+        if self.structure.joins_levels:
+            return self.structure.correlated == "all" or first.parameters == second.parameters
+        # Levels that share no parameter are fitted apart, which keeps each problem small.
+        apart = len({tuple(effect.level) for effect in self.effects}) == 1
+        return first.column.key == second.column.key and (first.level == second.level or not apart)
 
     def weights_at(self, name: str, conditions: Mapping[str, Any]) -> tuple[Floats, Floats]:
         """The weights of effects, and of coefficients, that give a parameter in `conditions`.

@@ -12,7 +12,7 @@ By: TypeAlias = Names | Mapping[str, Names]
 Formulas: TypeAlias = str | Mapping[str, str]
 Ties: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | Mapping[Any, Sequence[Any]]
 Correlated: TypeAlias = bool | Literal["all"]
-# The default: whatever can be correlated is, and it is no mistake if nothing can.
+# The default: the parameters are correlated with each other, within each level and term.
 AUTOMATIC: Final = "auto"
 
 
@@ -37,6 +37,11 @@ class Structure:
         return bool(self.correlated) or self.guessers
 
     @property
+    def joins_levels(self) -> bool:
+        """Whether a person's levels and slopes are correlated, and not only their parameters."""
+        return self.correlated in (True, "all")
+
+    @property
     def split_columns(self) -> list[str]:
         return list(dict.fromkeys(column for columns in self.by.values() for column in columns))
 
@@ -54,14 +59,14 @@ class Structure:
         for level, names in self.ties:
             words.append(f"({'='.join(names)}{level and f' in {level}'})")
         words += [f"({name}={value:g})" for name, value in self.fixed.items()]
-        if self.correlated in (True, "all"):
+        if self.joins_levels:
             words.append("correlated" if self.correlated is True else "all correlated")
         return " ".join(words)
 
 
 def is_robust_by_default(method: str, priors: object) -> bool:
     """`laplace-em` and hBayesDM's priors are for following the papers, so they keep their model."""
-    return False
+    return method == "em" and not isinstance(priors, str)
 
 
 def read_structure(

@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from choicegym.fitting.em.importance import Integrals, integrate, random_shifts
-from choicegym.fitting.em.population_step import SiteEvidence
+from choicegym.fitting.em.population_step import Posteriors, SiteEvidence
 from choicegym.fitting.em.sites import Sites
 from choicegym.fitting.em.uncertainty import add_uncertainty
 from choicegym.fitting.estimate import Estimate
+from choicegym.fitting.guessers import Mixture
+from choicegym.fitting.hyperparameters import count_extras
 from choicegym.fitting.likelihood.problem import Population, Problem
 from choicegym.fitting.modes import Modes, Surface, with_eigenvalues
 from choicegym.support.arrays import Floats, Ints
@@ -18,6 +20,8 @@ MOST_ITERATIONS = 60
 # Converged when the M-step promises less than this in log evidence: an estimate is then within
 # about a tenth of a standard error of the fixed point.
 GAIN_TOLERANCE = 0.005
+# Correlations and guessers add many weak directions, each with a little gain left to give.
+TOLERANCE_OF_AN_EXTRA = 0.25
 LONGEST_SHARE = 16
 STARTS = 4
 # Needing more iterations than this is a sign of weak data, whose evidence may have several peaks.
@@ -41,6 +45,8 @@ class Iteration:
         start: Population | None = None,
     ) -> None:
         self.problem, self.rng, self.advance = problem, rng, advance
+        self.mixture = Mixture.of(problem)
+        self.leniency = 1 + TOLERANCE_OF_AN_EXTRA * count_extras(problem)
         self.population = start or problem.typical_population()
         self.floors = 0.25 * problem.effect_scales
         self.count = 0
@@ -55,8 +61,8 @@ class Iteration:
         origins = self.problem.means(self.population.coefficients)
         return Surface(self.problem, origins, np.linalg.cholesky(widened))
 
-    def _take(self, factor: Floats, mean: Floats, covariance: Floats) -> None:
-        self.evidence = SiteEvidence(self.problem, self.population, factor, mean, covariance)
+    def _take(self, found: Posteriors) -> None:
+        self.evidence = SiteEvidence(self.problem, self.mixture, self.population, found)
         self.sites = self.evidence.sites
         informed = np.maximum(self.problem.informed.sum(axis=0), 1)
         precision = np.einsum("nii->i", self.sites.precision) / informed
@@ -68,7 +74,9 @@ class Iteration:
                 f"{self.problem.kernels.model.name}'s likelihood is not a finite number for "
                 f"{(~np.isfinite(modes.height)).sum()} participants at any parameters tried."
             )
-        self._take(surface.factor, modes.position, modes.covariance)
+        covariance = modes.covariance
+        laplace = modes.height + np.linalg.slogdet(covariance)[1] / 2
+        self._take(Posteriors(surface.factor, modes.position, covariance, laplace))
 
     def _climb(self, surface: Surface, starts: Floats, tolerance: float = 1e-2) -> None:
         self._take_modes(surface, surface.climb(self.problem.units, starts, tolerance))
@@ -99,7 +107,8 @@ class Iteration:
         # Where few draws carry the weight, their covariance collapses. Lean on the last one.
         trust = (1 - 1 / (1 + (found.effective_size / (2 * self.problem.size)) ** 2))[:, None, None]
         before = self.sites.posterior(surface.origins, surface.factor)[1]
-        self._take(surface.factor, found.mean, trust * found.covariance + (1 - trust) * before)
+        covariance = trust * found.covariance + (1 - trust) * before
+        self._take(Posteriors(surface.factor, found.mean, covariance, found.log_evidence))
 
     def integrate(self, units: Ints, factor: Floats, shifts: Ints, keep: int = 0) -> Integrals:
         origins = self.problem.means(self.population.coefficients)[units]
@@ -112,6 +121,7 @@ class Iteration:
         Steps shorten while they swing back and forth, and lengthen while they creep along a ridge.
         """
         share, last_step = 1.0, np.zeros(1)
+        tolerance *= self.leniency
         for _ in range(most):
             expectation()
             start, scales = self.evidence.pack(self.population), self.evidence.scales
@@ -162,8 +172,13 @@ class Iteration:
         shifts = random_shifts(self.rng, units, replicates, size)
         return self.run(partial(self.sampled_step, shifts), most, tolerance)
 
-    def final_integrals(self, keep: int) -> tuple[Floats, Floats, Floats]:
-        """Each unit's log evidence, its error, and draws of effects. Hard units get more points."""
+    def log_evidence(self, shifts: Ints) -> float:
+        found = self.integrate(self.problem.units, self.population.factor, shifts)
+        return float(self.mixture.weigh(found.log_evidence, self.population.guessing)[0].sum())
+
+    def final_integrals(self, keep: int) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each unit's log evidence, its error, the probability that they try, and draws of their
+        effects if they do. Hard units get more points."""
         problem, factor = self.problem, self.population.factor
         evidence, error = np.empty((2, len(problem.units)))
         draws = np.empty((len(problem.units), keep, problem.size), np.float32)
@@ -176,13 +191,14 @@ class Iteration:
                 found.error,
                 found.draws,
             )
-            units = units[found.error > EVIDENCE_ERROR * np.sqrt(problem.size)]
+            overall, trying = self.mixture.weigh(evidence, self.population.guessing)
+            units = units[trying[units] * found.error > EVIDENCE_ERROR * np.sqrt(problem.size)]
             self.advance(1)
             if not len(units):
                 break
         draws = draws @ factor.T.astype(np.float32)
         draws += problem.means(self.population.coefficients)[:, None]
-        return evidence, error, draws
+        return overall, trying * error, trying, draws
 
 
 def _best_of_restarts(first: Iteration, converged: bool) -> tuple[Iteration, bool, list[str]]:
@@ -197,12 +213,7 @@ def _best_of_restarts(first: Iteration, converged: bool) -> tuple[Iteration, boo
         state = Iteration(problem, rng, first.advance, start)
         runs.append((state, state.converge()))
     shifts = random_shifts(rng, len(problem.units), 8, problem.size)
-    heights = np.array(
-        [
-            s.integrate(problem.units, s.population.factor, shifts).log_evidence.sum()
-            for s, _ in runs
-        ]
-    )
+    heights = np.array([state.log_evidence(shifts) for state, _ in runs])
     # Among runs that are as good as the best, one that has settled is the better answer.
     best = int((heights + 0.2 * np.array([settled for _, settled in runs])).argmax())
     notes = []
@@ -229,13 +240,14 @@ def fit_em(
     )
     if sampled:
         keep = int(np.clip(4e6 // (len(problem.units) * problem.size), 200, 1000))
-        estimate.log_evidence, error, estimate.draws = state.final_integrals(keep)
+        estimate.log_evidence, error, trying, estimate.draws = state.final_integrals(keep)
     else:
         # The evidence is integrated properly even where the estimates are Laplace's.
         estimate.covariance = factor @ covariance @ factor.T
         state.sampled_step(random_shifts(rng, len(problem.units), 1, problem.size))
-        estimate.log_evidence, error, _ = state.final_integrals(0)
+        estimate.log_evidence, error, trying, _ = state.final_integrals(0)
     estimate.log_evidence_error = error
+    estimate.guessing = 1 - trying if state.mixture.size else None
     if not converged:
         estimate.problems.append(f"EM was still moving after {state.count} iterations.")
     if count := int((~(error < MOST_EVIDENCE_ERROR)).sum()):

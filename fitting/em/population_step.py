@@ -2,101 +2,215 @@
 
 Plain EM moves the population to the moments of the posteriors, which takes hundreds of iterations
 when an SD is near 0. Maximising the evidence of the normal sites has the same fixed point, and
-reaches it in a few.
+reaches it in a few. Two weak penalties join the evidence: the prior on the share of guessers, and
+one that keeps correlations off ±1, where a small sample would otherwise put them.
 """
 
-import numpy as np
+from dataclasses import dataclass
 
+import numpy as np
+from scipy.special import expit
+
+from choicegym.fitting.design.priors import LKJ_CONCENTRATION
 from choicegym.fitting.em.sites import Sites, times
+from choicegym.fitting.guessers import Mixture
 from choicegym.fitting.likelihood.problem import Population, Problem
 from choicegym.fitting.modes import with_eigenvalues
 from choicegym.support.arrays import Floats, Ints
+
+# The penalty is LKJ's log density, for the covariance plus this share of each spread, squared.
+# That leaves it smooth where an SD is 0.
+SMOOTHING = 0.1
+# With a free entry for every so many of the factor's, one matrix product beats picking them out.
+DENSE_RATIO = 8
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    """What an E-step finds, by unit, under a prior with the Cholesky `factor`.
+
+    `mean` and `covariance` are of v, and `log_evidence` is that of someone who tries.
+    """
+
+    factor: Floats
+    mean: Floats
+    covariance: Floats
+    log_evidence: Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """How each unit's site meets a population.
+
+    `residual` and `weight` are the slope and the curvature of its `log_evidence` in the unit's
+    expected effects. `pushed` is the scatter's part in the slope in the covariance.
+    """
+
+    log_evidence: Floats
+    residual: Floats
+    weight: Floats
+    pushed: Floats
+    outer: Floats
+
+    @property
+    def squares(self) -> Floats:
+        return np.asarray(self.residual[:, :, None] * self.residual[:, None, :])
+
+    @property
+    def slope(self) -> Floats:
+        """Twice the slope in the covariance."""
+        return self.squares - self.weight + self.pushed
 
 
 class SiteEvidence:
     """The log evidence of sites, as a function of a population in the form of `pack`."""
 
     def __init__(
-        self,
-        problem: Problem,
-        current: Population,
-        factor: Floats,
-        mean: Floats,
-        covariance: Floats,
+        self, problem: Problem, mixture: Mixture, current: Population, found: Posteriors
     ) -> None:
-        """`mean` and `covariance` are of v, where the E-step's prior had the Cholesky `factor`."""
-        self.problem = problem
+        self.problem, self.mixture = problem, mixture
         self.rows, self.columns = np.nonzero(problem.free_entries)
-        self.scales = np.concatenate([problem.coefficient_scales, problem.effect_scales[self.rows]])
-        self.sites = Sites.behind(problem.means(current.coefficients), factor, mean, covariance)
+        count = len(problem.coefficients)
+        self.entries = slice(count, count + len(self.rows))
+        self.scales = np.concatenate(
+            [problem.coefficient_scales, problem.effect_scales[self.rows], mixture.priors[:, 1]]
+        )
+        factor, origins = found.factor, problem.means(current.coefficients)
+        self.sites = Sites.behind(origins, factor, found.mean, found.covariance)
         # Sites drop the part of a posterior that is wider than the prior. Its pull towards a
         # larger covariance comes back as a scatter term with the same slope at `current`.
         inverse = np.linalg.inv(factor)
-        wider = with_eigenvalues(covariance, lambda x: np.maximum(x - 1, 0))
+        wider = with_eigenvalues(found.covariance, lambda x: np.maximum(x - 1, 0))
         self.excess = inverse.T @ wider @ inverse
         self.base = factor @ factor.T
         reach = self.base + current.factor @ current.factor.T
-        self.scatter = reach @ self.excess.sum(axis=0) @ reach
+        self.scatter = reach @ self.excess @ reach
+        # A site has no height of its own, and weighing it against guessing takes one.
+        self.heights = np.zeros(len(origins))
+        if mixture.size:
+            there = self.fitted(Population(current.coefficients, factor))
+            self.heights = found.log_evidence - there.log_evidence
 
     def pack(self, population: Population) -> Floats:
-        return np.concatenate([population.coefficients, population.factor[self.rows, self.columns]])
+        guessing = self.mixture.priors[:, 0] if population.guessing is None else population.guessing
+        entries = population.factor[self.rows, self.columns]
+        return np.concatenate([population.coefficients, entries, guessing])
 
     def unpack(self, packed: Floats) -> Population:
         """Works on many packed populations at once too."""
-        count, size = len(self.problem.coefficients), self.problem.size
-        factor = np.zeros((*packed.shape[:-1], size, size))
-        factor[..., self.rows, self.columns] = packed[..., count:]
-        return Population(packed[..., :count], factor)
+        factor = np.zeros((*packed.shape[:-1], self.problem.size, self.problem.size))
+        factor[..., self.rows, self.columns] = packed[..., self.entries]
+        guessing = packed[..., self.entries.stop :] if self.mixture.size else None
+        return Population(packed[..., : self.entries.start], factor, guessing)
 
-    def evaluate(self, packed: Floats) -> tuple[float, Floats, Floats]:
-        """The log evidence up to a constant, its gradient, and its negative Hessian."""
-        problem, sites, population = self.problem, self.sites, self.unpack(packed)
-        factor, origins = population.factor, problem.means(population.coefficients)
+    def fitted(self, population: Population) -> Fitted:
+        sites, factor = self.sites, population.factor
+        origins = self.problem.means(population.coefficients)
         mean, covariance = sites.posterior(origins, factor)
         centre = origins + mean @ factor.T
         residual = sites.pull - times(sites.precision, centre)
         reached = sites.precision @ factor
-        weight = sites.precision - reached @ covariance @ reached.swapaxes(1, 2)
         outer = np.linalg.inv(self.base + factor @ factor.T)
-        pushed = outer @ self.scatter @ outer
-        value = (
-            ((sites.pull + residual) * centre).sum()
-            - (mean**2).sum()
-            + np.linalg.slogdet(covariance)[1].sum()
-            - (outer * self.scatter).sum()
-        ) / 2
-
-        between, effect = problem.between, problem.coefficient_effect
-        squares = residual[:, :, None] * residual[:, None, :]
-        slope = (squares - weight).sum(axis=0) + pushed  # twice the slope in the covariance
-        gradient = np.concatenate(
-            [(between * residual[:, effect]).sum(axis=0), (slope @ factor)[self.rows, self.columns]]
+        twice = (
+            ((sites.pull + residual) * centre - mean**2).sum(axis=1)
+            + np.linalg.slogdet(covariance)[1]
+            - np.einsum("ij,nij->n", outer, self.scatter)
+        )
+        weight = sites.precision - reached @ covariance @ reached.swapaxes(1, 2)
+        return Fitted(
+            self.heights + twice / 2, residual, weight, outer @ self.scatter @ outer, outer
         )
 
-        # Entry (i, j) of the factor changes the covariance by e_i l_j' + l_j e_i', l_j its column.
-        i, j = self.rows, self.columns
-        first = np.concatenate([weight, outer[None]])
-        second = np.concatenate([weight - 2 * squares, -2 * pushed[None]])
-        first_l, second_l = first @ factor, second @ factor
-        crossed = _paired(first_l, second_l.swapaxes(1, 2), i, j, j, i)
-        factor_block = (
-            -_paired(first, factor.T @ second_l, i, i, j, j)
-            - _paired(factor.T @ first_l, second, j, j, i, i)
-            - crossed
-            - crossed.T
-        ) / 2 - slope[np.ix_(i, i)] * (j[:, None] == j)
-        moved = (
-            weight[:, :, i] * (residual @ factor)[:, None, j]
-            + first_l[:-1, :, j] * residual[:, None, i]
-        )
-        mixed = np.einsum("nc,nca->ca", between, moved[:, effect])
-        return (
-            float(value),
-            gradient,
-            np.block([[self._coefficient_block(weight), mixed], [mixed.T, factor_block]]),
+    def unit_slopes(self, population: Population, fitted: Fitted) -> Floats:
+        """[unit, packed]: the slope of the log-odds that each unit tries, given their choices."""
+        problem = self.problem
+        return np.hstack(
+            [
+                problem.between * fitted.residual[:, problem.coefficient_effect],
+                (fitted.slope @ population.factor)[:, self.rows, self.columns],
+                -self.mixture.terms,
+            ]
         )
 
-    def _coefficient_block(self, weight: Floats) -> Floats:
+    def evaluate(self, packed: Floats) -> tuple[float, Floats, Floats]:
+        """The penalised log evidence up to a constant, its gradient, and its negative Hessian."""
+        problem, mixture, population = self.problem, self.mixture, self.unpack(packed)
+        factor, fitted = population.factor, self.fitted(population)
+        evidence, trying = mixture.weigh(fitted.log_evidence, population.guessing)
+        slopes, shares = self.unit_slopes(population, fitted), trying[:, None, None]
+        penalty, weights, counts = self._correlation_penalty(factor)
+        counted = counts[:, None, None] * weights
+        gradient = trying @ slopes
+        gradient[self.entries] -= (counted.sum(axis=0) @ factor)[self.rows, self.columns]
+
+        information = -(slopes.T * (trying * (1 - trying))) @ slopes
+        weight, pushed = shares * fitted.weight, (shares * fitted.pushed).sum(axis=0)
+        means, entries = slice(self.entries.start), self.entries
+        information[means, means] += self.coefficient_information(weight)
+        information[entries, entries] += self._factor_information(
+            factor,
+            np.concatenate([weight, fitted.outer[None], counted]),
+            np.concatenate([fitted.weight - 2 * fitted.squares, -2 * pushed[None], weights]),
+            (shares * fitted.slope).sum(axis=0) - counted.sum(axis=0),
+        )
+        # [coefficient, i, j]: how the slope in a coefficient falls with entry (i, j) of the factor.
+        effect, between = problem.coefficient_effect, problem.between[:, :, None]
+        first, second = between * weight[:, effect], between * (weight @ factor)[:, effect]
+        mixed = first.transpose(1, 2, 0) @ (fitted.residual @ factor)
+        mixed += fitted.residual.T @ second.swapaxes(0, 1)
+        information[means, entries] += mixed[:, self.rows, self.columns]
+        information[entries, means] = information[means, entries].T
+
+        if mixture.size:
+            rest, (centre, spread) = slice(entries.stop, None), mixture.priors.T
+            share, standard = (
+                expit(mixture.log_odds(packed[rest])),
+                (packed[rest] - centre) / spread,
+            )
+            penalty -= standard @ standard / 2
+            gradient[rest] += (1 - share) @ mixture.terms - standard / spread
+            information[rest, rest] += (mixture.terms.T * (share * (1 - share))) @ mixture.terms
+            information[rest, rest] += np.diag(spread**-2.0)
+        return float(evidence.sum() + penalty), gradient, information
+
+    def _correlation_penalty(self, factor: Floats) -> tuple[float, Floats, Floats]:
+        """The penalty; and the weights and counts of sites without residuals that add up to it."""
+        size = len(factor)
+        if not (self.rows != self.columns).any():
+            return 0.0, np.empty((0, size, size)), np.empty(0)
+        covariance = factor @ factor.T + np.diag((SMOOTHING * self.problem.effect_scales) ** 2)
+        variances, strength = covariance.diagonal(), LKJ_CONCENTRATION - 1
+        weights = np.zeros((size + 1, size, size))
+        weights[range(size), range(size), range(size)] = 1 / variances
+        weights[size] = np.linalg.inv(covariance)
+        penalty = strength * (np.linalg.slogdet(covariance)[1] - np.log(variances).sum())
+        return float(penalty), weights, 2 * strength * np.append(np.ones(size), -1)
+
+    def _factor_information(
+        self, factor: Floats, first: Floats, second: Floats, slope: Floats
+    ) -> Floats:
+        """Entry (i, j) of the factor changes the covariance by e_i l_j' + l_j e_i', l_j its column.
+
+        For two such changes A and B, the information is the sum of -tr(A first B second) / 2.
+        """
+        i, j, size = self.rows, self.columns, len(factor)
+
+        def paired(left: Floats, right: Floats, at_left: Ints, at_right: Ints) -> Floats:
+            """The sum over units of the two matrices' entries at these flat places."""
+            left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
+            if size**2 < DENSE_RATIO * len(i):
+                return np.asarray((left.T @ right)[at_left, at_right])
+            return np.asarray(np.einsum("nab,nab->ab", left[:, at_left], right[:, at_right]))
+
+        first_l, second_l, a, b = first @ factor, second @ factor, i[:, None], j[:, None]
+        crossed = paired(first_l, second_l, a * size + j, i * size + b)
+        straight = sum(
+            paired(left, factor.T @ right, a * size + i, b * size + j)
+            for left, right in ((first, second_l), (second, first_l))
+        )
+        return np.asarray(-(straight + crossed + crossed.T) / 2 - slope[a, i] * (b == j))
+
+    def coefficient_information(self, weight: Floats) -> Floats:
         between, effect = self.problem.between, self.problem.coefficient_effect
         return np.asarray(
             np.einsum("nc,nd,ncd->cd", between, between, weight[:, effect][:, :, effect])
@@ -109,6 +223,8 @@ class SiteEvidence:
         search is pulled towards `start`, and kept within reach of it.
         """
         pull, reach = 2 / self.scales**2, 1.5 * self.scales
+        # The share of guessers has a prior, and needs no other pull.
+        pull[self.entries.stop :] = 0
 
         def pulled(packed: Floats) -> tuple[float, Floats, Floats]:
             value, gradient, information = self.evaluate(packed)
@@ -142,16 +258,15 @@ class SiteEvidence:
             value, gradient, information = tried
         return packed, max(value - baseline, promised)
 
+    def trying(self, population: Population) -> Floats:
+        """The probability that each unit tries."""
+        return self.mixture.weigh(self.fitted(population).log_evidence, population.guessing)[1]
+
     def uncertainty(self, packed: Floats) -> Floats:
         """The covariance of the estimate: the inverse of the observed information."""
-        information = self.evaluate(packed)[2]
-        count = len(self.problem.coefficients)
-        information[:count, :count] -= self._coefficient_block(self.excess)
+        information, count = self.evaluate(packed)[2], self.entries.start
+        excess = self.trying(self.unpack(packed))[:, None, None] * self.excess
+        information[:count, :count] -= self.coefficient_information(excess)
         square = np.outer(self.scales, self.scales)
         inverse = with_eigenvalues(information * square, lambda x: 1 / np.maximum(abs(x), 1e-2))
         return np.asarray(inverse * square)
-
-
-def _paired(first: Floats, second: Floats, p: Ints, q: Ints, r: Ints, s: Ints) -> Floats:
-    """[a, b]: the sum over units of first[p[a], q[b]] * second[r[a], s[b]]."""
-    return np.asarray(np.einsum("nab,nab->ab", first[:, p[:, None], q], second[:, r[:, None], s]))

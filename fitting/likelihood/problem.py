@@ -42,6 +42,7 @@ class Likelihood:
         self.size = loadings.shape[2]
         self.scored_by_block = choices.scored[blocks]
         self.scored = np.add.reduceat(self.scored_by_block, unit_starts)
+        self.chance = -np.log(2) * self.scored
         spans = np.column_stack([index.block_starts[blocks], index.block_starts[blocks + 1]])
         self.data = loops.Data(
             kernels.score_address,
@@ -175,8 +176,7 @@ def independent_problems(design: Design, choices: Choices, kernels: Kernels) -> 
     effects, everywhere = design.effects, np.arange(len(design.blocks))
     if len({tuple(effect.level) for effect in effects}) != 1:
         return [Problem(design, choices, kernels, everywhere, np.arange(len(effects)))]
-    # Correlations and guessing belong to a person, so they join the levels that a person is in.
-    owners = design.index.block_participant if design.structure.robust else everywhere
+    owners = design.index.block_participant if design.structure.joins_levels else everywhere
     reached = np.array([np.bincount(owners, effect.blocks) > 0 for effect in effects])
     count, part_of = connected_components(reached @ reached.T)
     problems = []

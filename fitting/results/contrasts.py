@@ -9,6 +9,7 @@ import pandas as pd
 
 from choicegym.fitting.estimate import Estimate
 from choicegym.fitting.hyperparameters import INTERVAL, correlation
+from choicegym.fitting.results.pairing import paired
 from choicegym.fitting.results.population_table import summarise
 from choicegym.support.arrays import Floats
 from choicegym.support.intervals import shortest_interval
@@ -20,14 +21,17 @@ Range: TypeAlias = float | tuple[float, float]
 Rope: TypeAlias = Range | Mapping[str, Range] | None
 
 
-def coefficient_draws(fit: "Fit") -> Floats:
-    """[chain, draw, coefficient], in the design's order."""
-    found = [_centre_draws(part.estimate) for part in fit.parts]
+def coefficient_draws(fit: "Fit", *, pair: bool = False) -> Floats:
+    """[chain, draw, coefficient], in the design's order. Pairing them breaks up the chains."""
+    found = [draws for part in fit.parts if (draws := _centre_draws(part.estimate)) is not None]
     owners = fit.design.coefficient_effect
     numbers = [np.flatnonzero(np.isin(owners, part.effect_numbers)) for part in fit.parts]
     if not len(owners):
         raise ValueError(f"{fit.name} has no free parameters.")
-    draws = np.concatenate([draws for draws in found if draws is not None], axis=-1)
+    draws = np.concatenate(found, axis=-1)
+    if pair:
+        flat = [own.reshape(-1, own.shape[-1]) for own in found]
+        draws = paired(fit.parts, flat).reshape(draws.shape)
     return draws[..., np.argsort(np.concatenate(numbers))]
 
 
@@ -39,7 +43,7 @@ def _centre_draws(estimate: Estimate) -> Floats | None:
 
 
 def median_draws(fit: "Fit", conditions: Mapping[str, Any]) -> pd.DataFrame:
-    design, draws = fit.design, coefficient_draws(fit)
+    design, draws = fit.design, coefficient_draws(fit, pair=True)
     flat = draws.reshape(-1, draws.shape[-1])
     # Fits with one seed share their random numbers. In this order, their draws are independent.
     identity = hashlib.sha256(repr((fit.record.data_hash, fit.name, fit.method)).encode()).digest()

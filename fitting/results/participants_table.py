@@ -30,6 +30,11 @@ def participants_table(
             evidence[part.participants] += np.asarray(part.estimate.log_evidence)
             variance[part.participants] += np.asarray(part.estimate.log_evidence_error) ** 2
         columns |= {"log_evidence": evidence, "log_evidence_error": np.sqrt(variance)}
+    guessing = np.zeros(count)
+    for part in parts:
+        if part.estimate.guessing is not None:
+            np.maximum.at(guessing, part.participants, part.estimate.guessing)
+            columns["p_guessing"] = guessing
 
     def one_sided(favoured: Bools) -> Bools:
         by_block = np.add.reduceat(
@@ -43,6 +48,7 @@ def participants_table(
         "no choices": scored == 0,
         "no better than chance": (scored > 0)
         & (above_chance < chdtri(np.maximum(estimated, 1), 0.05)),
+        "probably guessing": (scored > 0) & (guessing > 0.5),
     }
     if choices.slots == 2:
         flags["nearly always one option"] = one_sided(choices.chosen == 0)

@@ -19,7 +19,7 @@ from choicegym.fitting.likelihood.at_values import trial_by_trial
 from choicegym.fitting.likelihood.choices import Choices, encode_choices
 from choicegym.fitting.results import contrasts
 from choicegym.fitting.results.individuals_table import Rows
-from choicegym.support.arrays import Floats
+from choicegym.support.arrays import Bools, Floats
 from choicegym.support.files import PathLike
 from choicegym.trials.index import index_trials
 
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 VERSION = version("choicegym")
+# What iBIC charges for a correlation or a term of the guessers' share. Correlations grow with the
+# square of a model's parameters, so at BIC's price they would hand wins to smaller models.
+EXTRA_COST = 1.0
 
 
 class ConvergenceWarning(UserWarning):
@@ -51,6 +54,8 @@ class Record:
     problems: list[str]
     version: str = VERSION
     implied_terms: bool = True
+    extras: int = 0
+    """How many of the `hyperparameters` are correlations, or describe the guessers."""
 
 
 @dataclass(eq=False, repr=False)
@@ -116,8 +121,9 @@ class Fit:
     def ibic(self) -> float | None:
         if self.log_evidence is None:
             return None
-        choices = self.participants["choices"].sum()
-        return float(self.record.hyperparameters * np.log(choices) - 2 * self.log_evidence)
+        choices, extras = self.participants["choices"].sum(), self.record.extras
+        penalty = (self.record.hyperparameters - extras) * np.log(choices) + EXTRA_COST * extras
+        return float(penalty - 2 * self.log_evidence)
 
     @property
     def ibic_error(self) -> float | None:
@@ -175,6 +181,15 @@ class Fit:
     def block_draws(self, count: int, rng: np.random.Generator) -> Floats:
         """[draw, block, parameter]: natural-scale draws from participants' own posteriors."""
         return self.rows.draws(self.parts, count, rng)[:, self.rows.of_block]
+
+    def block_guessing(self, count: int, rng: np.random.Generator) -> Bools:
+        """[draw, block]: whether the participant guesses there, drawn by their own probability."""
+        guessing = np.zeros((count, len(self.rows.first_blocks)), bool)
+        for part in self.parts:
+            if (chances := part.estimate.guessing) is not None:
+                places, units, _ = self.rows.within(part)
+                guessing[:, places] = (rng.random((count, len(chances))) < chances)[:, units]
+        return guessing[:, self.rows.of_block]
 
     def to_datatree(self) -> "DataTree":
         """For `mcmc`: the draws in the layout that ArviZ reads."""
@@ -235,6 +250,9 @@ class Fit:
             lines.append(f"iBIC {self.ibic:,.1f} (Monte Carlo error {self.ibic_error:.2f})")
         if self.bic is not None:
             lines.append(f"BIC {self.bic:,.1f}")
+        if "p_guessing" in self.participants:
+            share = self.participants["p_guessing"].mean()
+            lines.append(f"An estimated {share:.0%} of participants guess; see .participants.")
         if len(self.flags):
             lines.append(f"{len(self.flags):,} participants are flagged; see .flags.")
         if len(self.population):

@@ -179,7 +179,7 @@ def _cohort_of(fit: Fit, names: list[str], task: Task) -> dict[str, Any]:
         individuals = individuals.droplevel(groups)
         if individuals.index.has_duplicates:
             raise ValueError(f"The fit is split by {groups[0]}, which this task does not have.")
-    dependent = structure["formula"] or structure["correlated"] or structure["ties"]
+    dependent = structure["formula"] or structure["ties"]
     if fit.method not in ("mle", "map") and len(fit.population) and not (dependent or groups):
         return {"population": fit}
     people = individuals.index.get_level_values("participant").unique()

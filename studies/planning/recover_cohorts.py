@@ -9,6 +9,7 @@ import pandas as pd
 
 from choicegym.agents.model import Model
 from choicegym.fitting.fit import fit as fit_model
+from choicegym.fitting.results.fitted_population import point_population
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.simulation.populations import calibrated, read_population
 from choicegym.studies.simulation.replayed_play import replay_cohort
@@ -63,8 +64,10 @@ def named_population(name: str, model: Model) -> dict[str, Any]:
         return read_population(model, name)
     cohort = simulate(entry["task"], entry["model"], REFERENCE_SIZE, population=name, seed=0)
     split = [str(level) for level in cohort.parameters.index.names[1:]]
+    # The named populations have neither correlations nor guessers.
+    found = fit_model(cohort.trials, model, by=split, correlated=False, guessers=False)
     # Rounded, so that the last digits of another machine's fit do not stop a sweep resuming.
-    return read_population(model, fit_model(cohort.trials, model, by=split).population.round(3))
+    return read_population(model, found.population.round(3))
 
 
 @dataclass(frozen=True)
@@ -157,17 +160,11 @@ def _hierarchy(fit: Fit) -> tuple[Floats, Floats]:
     for place, parameter in enumerate(design.parameters):
         means[:, place] = design.structure.fixed.get(parameter.name, 0.0)
     for part in fit.parts:
-        population = part.estimate.population or part.estimate.population_draws
-        if population is None:
+        if (point := point_population(part.estimate)) is None:
             continue
-        size = len(part.effect_numbers)
-        factors = population.factor.reshape(-1, size, size)
-        spreads, axes = np.linalg.eigh((factors @ factors.swapaxes(1, 2)).mean(axis=0))
-        root = axes * np.sqrt(spreads.clip(0)) @ axes.T
+        coefficients, root = iter(point[0]), point[1]
         places, _, weights = rows.within(part)
         loadings[np.ix_(places, np.arange(means.shape[1]), part.effect_numbers)] = weights @ root
-        found = population.coefficients
-        coefficients = iter(found.reshape(-1, found.shape[-1]).mean(axis=0))
         for effect in (design.effects[number] for number in part.effect_numbers):
             mean = sum(design.values(c) * next(coefficients) for c in effect.coefficients)
             for parameter in effect.parameters:

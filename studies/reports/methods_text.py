@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from choicegym.fitting.design.settings import AUTOMATIC, Structure
 from choicegym.fitting.hyperparameters import INTERVAL
 from choicegym.fitting.results.comparison import CRITERIA
 from choicegym.fitting.results.result import Fit, Record
@@ -107,14 +108,38 @@ def _settings(record: Record) -> list[str]:
     if structure["formula"].keys() - structure["random"].keys():
         other = "any other" if structure["random"] else "each"
         found.append(f"{other} within-participant term had a random slope.")
-    if structure["correlated"]:
-        among = "all individual effects" if structure["correlated"] == "all" else None
-        found.append(f"{among or 'the individual effects on each parameter'} could correlate.")
+    if free:
+        found += _assumptions(Structure(**structure), record.method)
     for level, names in structure["ties"]:
         found.append(f"the parameters {in_words(names)} were one{level and f' in {level}'}.")
     found += [
         f"the value of {name} was fixed at {at:g}." for name, at in structure["fixed"].items()
     ]
+    return found
+
+
+def _assumptions(structure: Structure, method: str) -> list[str]:
+    """Where the hierarchy goes beyond independent parameters and one population."""
+    among = {
+        AUTOMATIC: "the parameters",
+        "all": "all individual effects",
+        True: "the individual effects on each parameter",
+    }
+    found = [f"{among[structure.correlated]} could correlate."] if structure.correlated else []
+    if structure.guessers:
+        found.append(
+            "each participant either followed the model or guessed, the share who guessed could "
+            "differ by group and trait, and nobody was excluded for guessing."
+        )
+    if structure.robust and method != "mcmc":
+        found.append(
+            "standard errors came from a jackknife over participants, with Satterthwaite's "
+            "degrees of freedom."
+        )
+    elif structure.robust and structure.formula:
+        found.append("the spread between participants could differ by group and trait.")
+    if structure.robust and structure.by:
+        found.append("contrasts between levels with the same participants were paired.")
     return found
 
 

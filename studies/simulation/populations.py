@@ -15,7 +15,9 @@ from choicegym.agents.model import Model
 from choicegym.agents.parameters import Parameter
 from choicegym.envs.schedules import Blocks
 from choicegym.fitting.design.effects import ALL_LEVELS
+from choicegym.fitting.results.fitted_population import point_population
 from choicegym.fitting.results.population_table import POPULATION_COLUMNS
+from choicegym.fitting.results.result import Fit
 from choicegym.support.arrays import Floats
 from choicegym.trials.labels import listing
 
@@ -47,6 +49,19 @@ class Normal:
                 f"more, not {self}."
             )
         return linked.link.to_natural(mu + sigma * standard)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitted(Normal):
+    """A `Normal` of a fit, which also knows how it goes with the fit's other parameters.
+
+    A participant has independent standard scores for each `part` of the fit, and `weights` turn
+    them into this parameter's. `guessers` is the share of that part's people who guess.
+    """
+
+    part: int
+    weights: tuple[float, ...]
+    guessers: float
 
 
 class Levels(dict[str, Normal]):
@@ -85,14 +100,8 @@ def read_population(model: Model, population: Any) -> dict[str, Any]:
                 f"{model.name}. Fit {model.name} to a cohort of it, and pass that fit."
             )
         return as_population(entry)
-    if hasattr(population, "record"):
-        structure = population.record.structure
-        if structure["formula"] or structure["correlated"] or structure["ties"]:
-            raise ValueError(
-                f"{population.name} has a formula, ties or correlations, which a population of "
-                "independent normals would lose. Use a fit without them, or fit.individuals."
-            )
-        return by_parameter(model, {**_from_table(population.population), **structure["fixed"]})
+    if isinstance(population, Fit):
+        return by_parameter(model, _from_fit(population))
     if isinstance(population, pd.DataFrame):
         population = _from_table(population)
         model.check_names(population, complete=True)
@@ -115,6 +124,33 @@ def _normals(value: Any) -> Any:
             raise ValueError(f"A population is a (mu, sigma) pair or a Normal, not {value!r}.")
         return Normal(mu=value[0], sigma=value[1])
     return value
+
+
+def _from_fit(fit: Fit) -> dict[str, Any]:
+    structure = fit.design.structure
+    if structure.formula:
+        raise ValueError(
+            f"{fit.name} has a formula, whose groups, traits and slopes a population for a task "
+            "would lose. Use a fit with by= in its place, or fit.individuals."
+        )
+    population = _from_table(fit.population)
+    for number, part in enumerate(fit.parts):
+        point, guessing = point_population(part.estimate), part.estimate.guessing
+        if point is None or not (structure.robust or structure.ties):
+            continue
+        for place, row in zip(part.effect_numbers, point[1], strict=True):
+            effect, weights = fit.design.effects[place], row / max(np.linalg.norm(row), 1e-300)
+            for parameter in effect.parameters:
+                holder, key = population, parameter.name
+                for column, level in effect.level.items():
+                    holder, key = holder[key][column], level
+                holder[key] = Fitted(
+                    **vars(holder[key]),
+                    part=number,
+                    weights=tuple(weights.round(6)),
+                    guessers=0.0 if guessing is None else round(float(guessing.mean()), 6),
+                )
+    return population | structure.fixed
 
 
 def _from_table(table: pd.DataFrame) -> dict[str, Any]:
@@ -166,24 +202,36 @@ def draw_parameters(
     count, kinds = len(participants), len(blocks["block"])
     values = np.empty((count, kinds, len(model.parameters)))
     columns: list[str] = []
+    streams, seed = rng.spawn(values.shape[2]), int(rng.integers(2**63))
+
+    def standard(value: Any, otherwise: Floats) -> Floats:
+        """Levels that were fitted apart have the `correlation`; those fitted as one, their own."""
+        if not isinstance(value, Fitted):
+            return otherwise
+        common, own = (
+            np.random.default_rng([seed, key]).standard_normal((len(value.weights), count))
+            for key in (0, 1 + value.part)
+        )
+        mixed = np.sqrt(correlation) * common + np.sqrt(1 - correlation) * own
+        return np.asarray(np.array(value.weights) @ mixed)
+
     # A stream for each parameter, so that changing one leaves the others as they were.
-    for place, (parameter, stream) in enumerate(
-        zip(model.parameters, rng.spawn(values.shape[2]), strict=True)
-    ):
+    for place, (parameter, stream) in enumerate(zip(model.parameters, streams, strict=True)):
         value, standing = given.get(parameter.name, Normal()), stream.standard_normal(count)
         if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
             if absent := [name for name in participants if name not in value.index]:
                 raise ValueError(f"{parameter.name} has no value for {listing(absent)}.")
             value = value[participants]
         if not isinstance(value, Mapping):
-            values[:, :, place] = _values(parameter, value, standing)[:, None]
+            values[:, :, place] = _values(parameter, value, standard(value, standing))[:, None]
             continue
         column, levels = find_column(parameter.name, value, blocks)
         columns += [column] * (column not in columns)
         shared = correlation or (value.correlation if isinstance(value, Levels) else 0.0)
         for level in dict.fromkeys(blocks[column]):
             own = np.sqrt(1 - shared) * stream.standard_normal(count)
-            drawn = _values(parameter, levels[level], np.sqrt(shared) * standing + own)
+            scores = standard(levels[level], np.sqrt(shared) * standing + own)
+            drawn = _values(parameter, levels[level], scores)
             values[:, np.array(blocks[column]) == level, place] = drawn[:, None]
     if not columns:
         return pd.DataFrame(values[:, 0], index=participants, columns=list(model.parameter_names))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from choicegym.agents.model import Model
+from choicegym.fitting.design.settings import AUTOMATIC, is_robust_by_default
 from choicegym.fitting.fit import METHODS, fit
 from choicegym.fitting.results.result import Fit
 
@@ -42,11 +43,15 @@ def own_part(model: Model, setting: Any, models: Sequence[Model]) -> Any:
 def options_of(fitted: Fit, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that fit other trials as `fitted` was, apart from `changes`."""
     record = fitted.record
-    options = dict(record.structure)
+    options: dict[str, Any] = {"guessers": False} | record.structure
     ties: dict[str, list[list[str]]] = {}
     for level, names in options.pop("ties"):
         ties.setdefault(level, []).append(list(names))
     options |= {"tie": ties, "links": {p["name"]: p["link"] for p in record.parameters}}
+    if options["correlated"] == AUTOMATIC:
+        options["correlated"] = None
+    if not is_robust_by_default(changes.get("method", "em"), changes.get("priors")):
+        options["guessers"] = None
     if changes.get("method", record.method) == record.method:
         options |= {"method": record.method, "priors": record.priors, **record.sampling}
     if isinstance(changes.get("priors"), str):

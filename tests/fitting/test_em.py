@@ -10,6 +10,8 @@ import choicegym as cg
 from choicegym.fitting.em.iteration import Iteration
 from choicegym.fitting.likelihood.problem import independent_problems
 
+PAPERS = {"correlated": False, "guessers": False}
+
 
 def rw_log_likelihood(trials, rate, beta):
     """Vectorised over parameters, for one participant's two-option run."""
@@ -49,7 +51,7 @@ def population(fit):
 @pytest.mark.parametrize("method", ["em", "laplace-em"])
 @pytest.mark.parametrize("seed", range(3))
 def test_log_evidence_matches_quadrature_with_two_modes(reiter, grid, method, seed):
-    fit = cg.fit(reiter, "rw", method, seed=seed)
+    fit = cg.fit(reiter, "rw", method, **PAPERS, seed=seed)
     exact = grid.evidence(*population(fit))
     np.testing.assert_allclose(fit.participants["log_evidence"], exact, atol=0.02, rtol=0)
     assert abs(fit.log_evidence - exact.sum()) < 4 * fit.log_evidence_error
@@ -57,7 +59,7 @@ def test_log_evidence_matches_quadrature_with_two_modes(reiter, grid, method, se
 
 
 def test_em_finds_the_exact_maximum_and_its_curvature(reiter, grid):
-    fit = cg.fit(reiter, "rw")
+    fit = cg.fit(reiter, "rw", **PAPERS)
 
     def loss(x):
         return -grid.evidence(x[:2], x[2:]).sum()
@@ -78,7 +80,7 @@ def test_em_finds_the_exact_maximum_and_its_curvature(reiter, grid):
 
 
 def test_individual_intervals_match_quadrature(reiter, grid):
-    fit = cg.fit(reiter, "rw")
+    fit = cg.fit(reiter, "rw", **PAPERS)
     joint = grid.joint(*population(fit))
     mass = np.exp(joint - logsumexp(joint, axis=(1, 2), keepdims=True)).sum(axis=2)
     rates = fit.individual_intervals.xs("learning_rate", level="parameter")
@@ -133,10 +135,20 @@ def test_laplace_em_ends_at_the_fixed_point_of_huys_update(reiter):
     )
 
 
-def test_the_m_step_derivatives_match_differences():
+@pytest.mark.parametrize(
+    ("formula", "correlated", "guessers"),
+    [
+        ("~ noise * age", "all", False),
+        ("~ noise * age", "all", True),
+        ("~ noise * volatility", False, True),
+    ],
+)
+def test_the_m_step_derivatives_match_differences(formula, correlated, guessers):
     trials = cg.simulate("reversal", "rw", n=12, seed=0).trials
     trials["age"] = trials["participant"].str[3:].astype(int)
-    fit = cg.fit(trials, "rw", "laplace-em", formula="~ noise * age", correlated="all")
+    fit = cg.fit(
+        trials, "rw", "laplace-em", formula=formula, correlated=correlated, guessers=guessers
+    )
     (problem,) = independent_problems(fit.design, fit.choices, fit.kernels)
     rng = np.random.default_rng(0)
     state = Iteration(problem, rng, lambda steps: None)

@@ -25,7 +25,7 @@ def reversal():
 def test_a_split_adds_an_index_level_and_finds_the_difference(risk):
     fit = cg.fit(risk.trials, "hybrid", by="domain")
     assert fit.name == "hybrid by domain"
-    assert fit.record.hyperparameters == 16
+    assert (fit.record.hyperparameters, fit.record.extras) == (16 + 14, 2 * (6 + 1))
     assert fit.individuals.index.equals(risk.parameters.index)
     assert fit.individuals.corrwith(risk.parameters).min() > 0.6
     np.testing.assert_allclose(
@@ -41,7 +41,7 @@ def test_a_split_adds_an_index_level_and_finds_the_difference(risk):
 
 def test_one_parameter_can_be_split_alone(risk):
     fit = cg.fit(risk.trials, "hybrid", by={"learning_rate_pos": "domain"})
-    assert fit.record.hyperparameters == 10
+    assert fit.record.hyperparameters - fit.record.extras == 10
     assert ("utility_weight", "all") in fit.population.index
     assert fit.individuals.groupby("participant").nunique().max().tolist() == [2, 1, 1, 1]
     assert cg.compare([cg.fit(risk.trials, "hybrid"), fit]).index[0] == fit.name
@@ -50,7 +50,7 @@ def test_one_parameter_can_be_split_alone(risk):
 def test_obas_one_rate_variant(risk):
     fit = cg.fit(risk.trials, "hybrid", by="domain", tie={"gain": RATES})
     same = fit.individuals[RATES[0]] == fit.individuals[RATES[1]]
-    assert fit.record.hyperparameters == 14
+    assert fit.record.hyperparameters - fit.record.extras == 14
     assert same.groupby("domain").mean().to_dict() == {"gain": 1, "loss": 0}
 
 

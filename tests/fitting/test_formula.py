@@ -86,7 +86,7 @@ def test_two_codings_of_one_correlated_model_agree(study):
 def test_a_slope_can_be_the_same_for_everyone(study, method):
     fit = cg.fit(study, "rw", method, formula="~ noise", random="~ 1")
     slope = fit.effects.set_index(["parameter", "term"]).loc[("learning_rate", "noise[high-low]")]
-    assert (fit.record.hyperparameters, slope["sigma"]) == (6, 0)
+    assert (fit.record.hyperparameters - fit.record.extras, slope["sigma"]) == (6, 0)
     assert slope["estimate"] == pytest.approx(0.6, abs=0.15)
 
 

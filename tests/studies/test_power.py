@@ -68,6 +68,8 @@ def test_each_kind_of_effect_is_estimated_at_its_size(effect):
 
 def test_one_saved_sweep_serves_either_side(tmp_path):
     options = {"n": 10, "replicates": 3, "checkpoint": tmp_path / "sweep.jsonl"}
+    # The papers' model has the t test's degrees of freedom.
+    options |= {"correlated": False, "guessers": False}
     both, greater, less = (
         cg.power(ONE_BLOCK, "rw", "learning_rate", alternative=side, **options).fits
         for side in ("two-sided", "greater", "less")

@@ -92,7 +92,7 @@ def test_bad_requests_are_refused(options, message):
 
 def test_a_population_table_is_read_whole_or_refused():
     trials = cg.simulate("risk", "asymmetric", n=6, seed=0).trials
-    fit = cg.fit(trials, "rw", by="domain")
+    fit = cg.fit(trials, "rw", by="domain", correlated=False, guessers=False)
     flat = fit.population.reset_index().assign(model=fit.name)
     a, b = (cg.simulate("risk", "rw", population=p, seed=0).parameters for p in (fit, flat))
     pd.testing.assert_frame_equal(a, b)
