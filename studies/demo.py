@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from choicegym.agents.models.catalogue import PAPER_MODELS
 from choicegym.analysis import plots
 from choicegym.analysis.labels import readable
+from choicegym.envs.tasks.catalogue import as_task
 from choicegym.fitting.fit import fit
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.reports import fits as fit_report
@@ -50,7 +50,7 @@ def run_study(task: str, *, seed: int = 0, workers: int | None = None) -> Demons
     population = {name: Normal(median=median) for name, median in medians.items()}
     cohort = simulate(task, model, PARTICIPANTS, population=population, seed=seed)
     fits = {
-        name: fit(cohort.trials, name, seed=seed, workers=workers) for name in PAPER_MODELS[task]
+        name: fit(cohort.trials, name, seed=seed, workers=workers) for name in as_task(task).models
     }
     return Demonstration(task, model, cohort, fits, ranking(fits))
 

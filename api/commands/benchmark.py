@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from choicegym.commands import options
+from choicegym.commands import loading, options
 from choicegym.commands.messages import NOT_CONVERGED
 from choicegym.commands.options import Design, Out, Overwrite, Seed, Texts, repeatable
 from choicegym.commands.reading import Reading, with_reading_options
@@ -18,7 +18,7 @@ def benchmark(
     reading: Reading,
     out: Out,
     task_name: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="risk or reversal; the same as --task.")
+        str | None, typer.Argument(metavar="[TASK]", help=f"{options.TASK_HELP}.")
     ] = None,
     agent: Annotated[
         Texts,
@@ -39,7 +39,7 @@ def benchmark(
     model: Annotated[
         str,
         typer.Option(
-            "--model", metavar="MODEL", help="Fitted to each player, or none. Default: the paper's."
+            "--model", metavar="MODEL", help="Fitted to each player, or none. Default: the task's."
         ),
     ] = "default",
     by: Annotated[Texts, repeatable("--by", "COLUMN", "The conditions to measure in.")] = None,
@@ -63,6 +63,7 @@ def benchmark(
     overwrite: Overwrite = False,
 ) -> None:
     """Play agents on a task, and compare them with humans. Writes report.html."""
+    from choicegym.envs.tasks.catalogue import TASKS
     from choicegym.studies.benchmarks.benchmark import benchmark as run
     from choicegym.studies.benchmarks.scores import HUMANS
     from choicegym.studies.reports.page import FILES
@@ -71,15 +72,15 @@ def benchmark(
     name = task_name or reading.task
     if name is None and (design or not humans):
         raise ValueError("Name the task, as in: choicegym benchmark reversal --out results")
-    task = None if name is None else options.read_task(name, design)
+    task = None if name is None else loading.read_task(name, design)
     if task is not None and reading.task not in (None, task.name):
         raise ValueError(f"The task is given twice, as {task.name} and as {reading.task}.")
-    if task is not None:
+    if task is not None and task.name in TASKS:
         reading = Reading(replace(reading.settings, task=task.name))
     roles = {given.name: given.value for given in options.assignments("--role", role)}
     fitted: Any = None if model == "none" else model
     if fitted not in (None, "default"):
-        fitted = options.load_model(model)
+        fitted = loading.load_model(model)
     agents = _load_agents(agent or [])
     result = run(
         agents,
@@ -107,7 +108,7 @@ def _load_agents(texts: list[str]) -> dict[str, Any]:
     """Each --agent by name. Only the user's own Python runs: we load no saved policy."""
     agents: dict[str, Any] = {}
     for text in dict.fromkeys(texts):
-        if ".py:" not in text and not text.endswith(".py"):
+        if not loading.is_reference(text):
             if Path(text).suffix:
                 raise ValueError(
                     f"{text} is not loaded, since a saved policy can run code. Load it in your own "
@@ -115,8 +116,8 @@ def _load_agents(texts: list[str]) -> dict[str, Any]:
                 )
             agents[text] = text
             continue
-        path, name = options.split_reference(text)
-        defined = options.run_file(path)
+        path, name = loading.split_reference(text)
+        defined = loading.run_file(path)
         if name not in defined:
             public = ", ".join(key for key in defined if not key.startswith("_")) or "nothing"
             raise ValueError(f"Name the agent in {path}, as in {path}:NAME. It defines {public}.")

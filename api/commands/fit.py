@@ -7,6 +7,7 @@ import typer
 
 from choicegym.commands import fit_options as given
 from choicegym.commands.fit_options import CHECKS, RESULTS, SAMPLING, STRUCTURE, option
+from choicegym.commands.loading import load_models
 from choicegym.commands.options import (
     Method,
     Models,
@@ -15,7 +16,6 @@ from choicegym.commands.options import (
     Seed,
     Workers,
     commas,
-    load_models,
 )
 from choicegym.commands.reading import Reading, with_reading_options
 from choicegym.support.outputs import Outputs

@@ -1,10 +1,6 @@
 """Options that several commands share, and how their text is read. Nothing heavy loads here."""
 
-import importlib.util
-import inspect
 import re
-import sys
-import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -14,8 +10,6 @@ import typer
 if TYPE_CHECKING:
     import pandas as pd
 
-    from choicegym.agents.model import Model
-    from choicegym.envs.tasks.catalogue import Task
 
 _MODEL_HELP = "A built-in model such as rw or hybrid+trace, or your own as my_models.py:name."
 _PARAMETERS = "Parameters (NAME=VALUE, or NAME\\[LEVEL]=VALUE for one condition; repeatable)"
@@ -39,7 +33,8 @@ Workers = Annotated[
 Method = Annotated[
     str, typer.Option("--method", metavar="NAME", help="em, laplace-em, mcmc, map or mle.")
 ]
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help="risk or reversal.")]
+TASK_HELP = "risk, reversal, your own as my_tasks.py:name, or a CSV file of its trials"
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_HELP}.")]
 OneModel = Annotated[str, typer.Option("--model", metavar="MODEL", help=_MODEL_HELP)]
 Models = Annotated[Texts, repeatable("--model", "MODEL", f"{_MODEL_HELP} Repeatable.")]
 Values = Annotated[
@@ -98,7 +93,7 @@ def commas(texts: str | Iterable[str] | None) -> list[str]:
 def read_values(texts: Texts, flag: str = "--set") -> dict[str, Any]:
     """`parameters=` from --set: by parameter a number, or one for each level."""
     given = assignments(flag, texts)
-    return _nested(flag, {(name, level): number(flag, value) for name, level, value in given})
+    return nested(flag, {(name, level): number(flag, value) for name, level, value in given})
 
 
 def read_population(medians: Texts, sigmas: Texts) -> dict[str, Any]:
@@ -115,7 +110,7 @@ def read_population(medians: Texts, sigmas: Texts) -> dict[str, Any]:
         for (name, level), own in fields.items()
         if level is not None or name not in split
     }
-    return _nested("--median", normals)
+    return nested("--median", normals)
 
 
 def read_cohort(values: Texts, medians: Texts, sigmas: Texts) -> dict[str, Any]:
@@ -126,7 +121,7 @@ def read_cohort(values: Texts, medians: Texts, sigmas: Texts) -> dict[str, Any]:
     return {"parameters": parameters or None, "population": population or None}
 
 
-def _nested(flag: str, values: dict[tuple[str, str | None], Any]) -> dict[str, Any]:
+def nested(flag: str, values: dict[tuple[str, str | None], Any]) -> dict[str, Any]:
     """By name, then by level. A level "noise=low" names its column too."""
     nested: dict[str, Any] = {}
     for (name, level), value in values.items():
@@ -139,37 +134,6 @@ def _nested(flag: str, values: dict[tuple[str, str | None], Any]) -> dict[str, A
             levels = nested.setdefault(name, {})
             (levels.setdefault(column, {}) if named else levels)[level] = value
     return nested
-
-
-def read_task(name: str, design: Texts = None) -> "Task":
-    """The task called `name`, with the arguments of --design."""
-    from choicegym.envs.tasks.catalogue import as_task
-
-    default = as_task(name)
-    if not design:
-        return default
-    known = inspect.signature(type(default)).parameters
-    values = {}
-    for given, level, text in assignments("--design", design):
-        key = given.replace("-", "_")
-        if key not in known:
-            raise ValueError(f"The {name} task has no {key}. Its arguments: {', '.join(known)}.")
-        values[key, level] = _design_value(key, level, text)
-    arguments = _nested("--design", values)
-    if isinstance(pairs := arguments.get("pair_counts"), dict):
-        arguments["pair_counts"] = {tuple(commas(pair)): count for pair, count in pairs.items()}
-    try:
-        return type(default)(**arguments)
-    except (TypeError, AttributeError) as error:
-        raise ValueError(f"Cannot make the {name} task from {arguments}: {error}.") from error
-
-
-def _design_value(name: str, level: str | None, text: str) -> Any:
-    if name == "block_order":
-        return [commas(order) for order in text.split(";")]
-    if name in ("conditions", "options") and level is None:
-        return commas(text)
-    return amounts(text)
 
 
 def amounts(text: str) -> Any:
@@ -187,64 +151,6 @@ def _scalar(text: str) -> Any:
         except ValueError:
             continue
     return {"true": True, "false": False}.get(text.lower(), text)
-
-
-def load_model(text: str) -> "Model":
-    """A --model: a built-in name, or FILE.py:NAME. Either may end in +trace or +initial_value."""
-    from choicegym.agents.model import Model
-    from choicegym.agents.models.catalogue import get_model
-
-    if not re.search(r"\.py(:|$)", text):
-        return get_model(text)
-    path, wanted = split_reference(text)
-    name, *extensions = (part.strip() for part in wanted.split("+"))
-    models = {key: found for key, found in run_file(path).items() if isinstance(found, Model)}
-    model = ({found.name: found for found in models.values()} | models).get(name)
-    if model is None:
-        raise ValueError(
-            f"Name a cg.Model in {path}, as in {path}:NAME. It has {', '.join(models) or 'none'}"
-            + (f", and not {name!r}." if name else ".")
-        )
-    for extension in extensions:
-        model += extension
-    return model
-
-
-def load_models(texts: Texts) -> "list[Model]":
-    """Each --model. One value may list several, separated by commas."""
-    return [load_model(name) for text in texts or () for name in _model_names(text)]
-
-
-def _model_names(text: str) -> list[str]:
-    return [text] if text.count(".py") == 1 and "," not in text.split(".py")[1] else commas(text)
-
-
-def split_reference(text: str) -> tuple[Path, str]:
-    """The file and the name in FILE.py:NAME."""
-    file, _, name = text.rpartition(".py")
-    return Path(f"{file}.py"), name.removeprefix(":")
-
-
-def run_file(path: Path) -> dict[str, Any]:
-    """The names that a user's Python file defines."""
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file {path}.")
-    spec = importlib.util.spec_from_file_location(f"_choicegym_user_{path.stem}", path)
-    assert spec is not None and spec.loader is not None
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    # As when Python runs a script, it may import the files beside it.
-    sys.path.append(str(path.resolve().parent))
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == spec.origin]
-        where = f"{path}, line {lines[-1]}" if lines else path
-        raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
-    finally:
-        # Unlisted, its functions travel to worker processes by value.
-        del sys.modules[spec.name]
-    return vars(module)
 
 
 def echo_table(table: "pd.DataFrame", title: str = "") -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from choicegym.commands import options, sweeping
+from choicegym.commands import loading, options, sweeping
 from choicegym.commands.options import Texts, repeatable
 
 CORRELATION = "correlation"
@@ -20,7 +20,7 @@ def power(
         str,
         typer.Argument(
             metavar="TASK",
-            help=f"risk or reversal; or '{CORRELATION}' for the closed form of Pearson's r.",
+            help=f"{options.TASK_HELP}; or '{CORRELATION}' for the closed form of Pearson's r.",
         ),
     ],
     model: Annotated[str | None, _one("MODEL", "Built in, or your own as FILE.py:NAME.")] = None,
@@ -89,14 +89,14 @@ def power(
     settings |= {"fixed": options.read_values(fixed, "--fixed") or None}
     with sweeping.resumable(out, TABLES, overwrite) as saving:
         result = run(
-            options.read_task(task, design),
-            options.load_model(model),
+            loading.read_task(task, design),
+            loading.load_model(model),
             parameter,
             n=counts or DEFAULT_PARTICIPANTS,
             trials=lengths or None,
             replicates=replicates,
             target=target,
-            fitted_model=options.load_model(fitted_model) if fitted_model else None,
+            fitted_model=loading.load_model(fitted_model) if fitted_model else None,
             seed=seed,
             workers=workers,
             client=scheduler,

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from choicegym.commands import fit_options, options, sweeping
+from choicegym.commands import fit_options, loading, options, sweeping
 from choicegym.commands.options import Texts, repeatable
 
 
 def recover(
     source: Annotated[
         list[str],
-        typer.Argument(metavar="TASK | FIT...", help="risk or reversal, or saved fits' files."),
+        typer.Argument(metavar="TASK | FIT...", help=f"{options.TASK_HELP}; or saved fits' files."),
     ],
     out: options.Out,
     model: options.Models = None,
@@ -56,20 +56,22 @@ def recover(
 ) -> None:
     """Simulate cohorts and refit them: are the parameters, and the right model, found again?
 
-    With no --model, a task's paper gives the models. The same command resumes a stopped run.
+    With no --model, the task gives the models. The same command resumes a stopped run.
     """
     from choicegym.studies.planning.recover import recover as run
     from choicegym.studies.planning.recover_report import TABLES
 
     settings: dict[str, Any] = sweeping.read_cohort(population, values, medians, sigmas)
-    settings |= {"truth": truth, "method": method, "rivals": options.load_models(rival)}
+    settings |= {"truth": truth, "method": method, "rivals": loading.load_models(rival)}
     settings |= {"shift": options.read_values(shift, "--shift")}
     settings |= {"fixed": options.read_values(fixed, "--fixed") or None}
     if task or payoffs:
-        settings["replay"] = {"task": task} | fit_options.read_payoffs(payoffs)
+        settings["replay"] = {"task": task and loading.read_task(task)} | fit_options.read_payoffs(
+            payoffs
+        )
     if by:
         settings["by"] = [column for column in options.commas(by) if column.lower() != "none"]
-    start, models = _read_source(source, options.load_models(model), design)
+    start, models = _read_source(source, loading.load_models(model), design)
     with sweeping.resumable(out, TABLES, overwrite) as saving:
         recovery = run(
             start,
@@ -89,8 +91,8 @@ def _read_source(texts: list[str], models: list[Any], design: Texts) -> tuple[An
     from choicegym.fitting.results.storage import load_fit
 
     first = Path(texts[0])
-    if len(texts) == 1 and not (first.suffix or first.is_file()):
-        task = options.read_task(texts[0], design)
+    if len(texts) == 1 and (loading.is_own_task(texts[0]) or not (first.suffix or first.is_file())):
+        task = loading.read_task(texts[0], design)
         return task, models or task.models
     if design:
         raise ValueError("A fit is recovered on its own trials, so leave out --design.")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from choicegym.commands.loading import load_model, read_task
 from choicegym.commands.options import (
     Design,
     Medians,
@@ -14,9 +15,7 @@ from choicegym.commands.options import (
     Sigmas,
     TaskName,
     Values,
-    load_model,
     read_cohort,
-    read_task,
 )
 from choicegym.support.outputs import Outputs
 
@@ -38,7 +37,7 @@ def simulate(
         float, typer.Option(metavar="R", help="Between a person's parameter in two conditions.")
     ] = 0.0,
     probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Add each trial's probability of left.")
+        bool, typer.Option("--probabilities", help="Add each trial's choice probabilities.")
     ] = False,
     parquet: Annotated[
         bool, typer.Option("--parquet", help="Stream to Parquet, for cohorts of any size.")

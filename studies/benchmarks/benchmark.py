@@ -72,12 +72,13 @@ def benchmark(
     agents: one, a list, or a mapping from names. Each is one of our agents, models or fits, or a
         name of one; a Stable-Baselines3 policy; an object or class with `act(observation)` and
         `update(observation, action, reward)`; or a function from observation to action.
-    task: "risk", "reversal" or an environment. By default, that of `humans` or of our agents.
+    task: "risk", "reversal", a `Task` or an environment. By default, that of `humans` or of our
+        agents.
     humans: a trial table, whose schedules the agents then play. By default, the published figures.
     references: whether to add the reference agents.
     episodes: for each agent; with `humans`, rounded up so that each is replayed equally often.
-    model: fitted to every player; by default the paper's winner. None fits nothing.
-    by: the conditions to measure in; by default `condition` or `domain`.
+    model: fitted to every player; by default the last of the task's `models`. None fits nothing.
+    by: the conditions to measure in; by default the task's first.
     deterministic: a Stable-Baselines3 policy takes its likeliest action instead of sampling.
     payoffs, payoffs_by: where outcomes that the humans did not see come from; see `replay`.
     roles, win_above: as for `measures`.
@@ -98,7 +99,7 @@ def benchmark(
         design, people = replayed.task, len(replayed.participants)
         count = people * math.ceil(count / people)
     elif design is None:
-        raise ValueError("Name the task: 'risk', 'reversal' or an environment. Or give humans=.")
+        raise ValueError("Name the task: 'risk', 'reversal' or a Task. Or give humans=.")
     elif payoffs is not None or payoffs_by is not None:
         raise ValueError("payoffs= is for replaying humans' trials, so it needs humans=.")
     if count * design.n_trials > MOST_TRIALS:
@@ -132,6 +133,9 @@ def benchmark(
                 trials[name] = arena.play(player, own_seed, advance, greedy=deterministic)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from error
+    if human_index is not None and not human_index.scored.all():
+        scored = np.tile(human_index.scored, count // len(human_index.participants))
+        trials = {name: table.assign(scored=scored.astype(int)) for name, table in trials.items()}
     played = {name: index_trials(table) for name, table in trials.items()}
     scores = {name: profile(index, grouping, **options) for name, index in played.items()}
 
@@ -144,7 +148,10 @@ def benchmark(
     elif study is not None:
         norms = papers.published_norms(study, stream("norms"))
     else:
-        notes.append("The published figures are left out: this is not the paper's design.")
+        notes.append(
+            "There are no published figures for this design. To compare with people, give their "
+            "trials with humans= (--humans)."
+        )
     placed = place_measures(scores, norms, {name: stream(f"place {name}") for name in scores})
 
     size = max(FITTED_EPISODES, math.ceil(FITTED_TRIALS / design.n_trials))
@@ -186,9 +193,7 @@ def _named(agents: Any) -> dict[str, Any]:
     if HUMANS in named:
         raise ValueError(f"{HUMANS!r} names the humans' row. Give the agent another name.")
     for name, agent in named.items():
-        if isinstance(agent, Task | gym.Env | gym.vector.VectorEnv) or (
-            isinstance(agent, str) and agent in TASKS
-        ):
+        if _is_task(agent):
             raise ValueError(
                 f"{name} is a task. The agents come first, as in benchmark(agent, 'reversal'). "
                 "For the reference agents alone, use benchmark(task='reversal')."
@@ -204,6 +209,13 @@ def _named(agents: Any) -> dict[str, Any]:
                 f"{name} is not an agent: it is a {type(agent).__name__}, with no act or predict."
             )
     return named
+
+
+def _is_task(given: Any) -> bool:
+    if isinstance(given, str):
+        return given in TASKS
+    kind = given if isinstance(given, type) else type(given)
+    return issubclass(kind, Task | gym.Env | gym.vector.VectorEnv)
 
 
 def _whole(agent: Any) -> Any:
@@ -291,7 +303,7 @@ def _with_forgone(replayed: Replay) -> TrialIndex:
 def _what_humans_lack(humans: pd.DataFrame) -> list[str]:
     needs = {
         "accuracy": "a 'best' column, or roles=",
-        "regret": "'best' and 'forgone' columns, or roles=",
+        "regret": "'best' and the unchosen outcomes, as in 'forgone'; or roles=",
         "win_stay": "outcomes that tell wins from losses, or win_above=",
     }
     present = humans.columns.get_level_values("measure")
@@ -300,6 +312,10 @@ def _what_humans_lack(humans: pd.DataFrame) -> list[str]:
         notes.append(
             f"Under {FEWEST_HUMANS} humans have {describe(few)}, so no agent is placed there."
         )
+    counts = humans.count()[lambda n: n.between(FEWEST_HUMANS, len(humans) - 1)]
+    for n in sorted(set(counts)):
+        some = describe(keys_of(humans[counts.index[counts == n]]))
+        notes.append(f"The humans' {some} is over {n:,} of the {len(humans):,}.")
     return notes
 
 

@@ -14,9 +14,10 @@ from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies import published
 from choicegym.studies.benchmarks.scores import HUMANS, grouped
 from choicegym.support.progress import progress
+from choicegym.trials.labels import EMPTY
 
-# Under this mean probability of the choices made, a model has said little about them.
-NEAR_CHANCE = 0.52
+# A model that gives the choices under this many times their chance has said little about them.
+NEAR_CHANCE = 1.04
 
 
 def fit_each(
@@ -42,7 +43,7 @@ def fit_and_check(
         result = fit(trials, model, by="domain" if split else None, seed=seed)
     if not result.converged:
         notes.append(f"{model.name} did not converge for {name}. {' '.join(result.problems)}")
-    if choice_probability(result) < NEAR_CHANCE:
+    if choice_probability(result) < NEAR_CHANCE * chance(result):
         notes.append(
             f"{model.name} predicts the choices of {name} little better than chance, so its "
             "parameters there mean little."
@@ -54,6 +55,13 @@ def choice_probability(result: Fit) -> float:
     """The geometric mean of the probability that the fit gives to the choices made."""
     totals = result.participants[["log_likelihood", "choices"]].sum()
     return float(np.exp(totals["log_likelihood"] / totals["choices"]))
+
+
+def chance(result: Fit) -> float:
+    """The `choice_probability` of guessing."""
+    index = result.design.index
+    on_offer = index.on_offer[(index.choice != EMPTY) & index.scored & (index.on_offer > 1)]
+    return float(np.exp(-np.log(on_offer).mean()))
 
 
 def parameter_table(

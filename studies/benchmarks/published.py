@@ -1,7 +1,7 @@
 """The papers' summaries, standing in for human trials."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,14 @@ from choicegym.trials.index import TrialIndex
 
 _EFFECTS = {1: "raises", -1: "lowers"}
 
+Figures: TypeAlias = dict[Key, tuple[float, float]]
+"""Each measure's mean and SD."""
+
+
+class _Paper(NamedTuple):
+    figures: Callable[[], Figures]
+    findings: Callable[[TrialIndex], Iterator[dict[str, Any]]]
+
 
 def study_of(task: Task) -> published.Publication | None:
     """The study whose participants met this design. Another design has no published humans."""
@@ -23,23 +31,29 @@ def study_of(task: Task) -> published.Publication | None:
 
 def published_norms(study: published.Publication, rng: np.random.Generator) -> dict[Key, Norm]:
     assert study.n is not None
-    if study.task == "reversal":
-        figures = {("accuracy", ALL_LEVELS): (published.ACCURACY.mean, published.ACCURACY.sd)}
-    else:
-        risky = published.RISKY_CHOICE
-        figures = {("risky_choice", level): (one.mean, one.sd) for level, one in risky.items()}
-        # The paired t test gives the SD of the differences.
-        shift = risky["loss"].mean - risky["gain"].mean
-        spread = shift * study.n**0.5 / published.REFLECTION_TEST.t
-        figures["reflection_effect", ALL_LEVELS] = shift, spread
+    figures = _PAPERS[study.doi].figures()
     return {key: Norm.from_summary(*figure, study.n, rng) for key, figure in figures.items()}
 
 
 def findings(study: published.Publication, played: Mapping[str, TrialIndex]) -> pd.DataFrame:
     """Whether each agent shows what the paper found, judged by the interval of its mean."""
-    check = _directions if study.task == "reversal" else _risk_findings
+    check = _PAPERS[study.doi].findings
     rows = [{"agent": name} | row for name, index in played.items() for row in check(index)]
     return grouped(pd.DataFrame(rows).set_index(["agent", "finding"]))
+
+
+def _mccoy_figures() -> Figures:
+    return {("accuracy", ALL_LEVELS): (published.ACCURACY.mean, published.ACCURACY.sd)}
+
+
+def _oba_figures() -> Figures:
+    risky = published.RISKY_CHOICE
+    figures: Figures = {("risky_choice", at): (one.mean, one.sd) for at, one in risky.items()}
+    # The paired t test gives the SD of the differences.
+    assert published.OBA.n is not None
+    shift = risky["loss"].mean - risky["gain"].mean
+    spread = shift * published.OBA.n**0.5 / published.REFLECTION_TEST.t
+    return figures | {("reflection_effect", ALL_LEVELS): (shift, spread)}
 
 
 def _row(finding: str, values: pd.Series, sign: int, reference: float = 0) -> dict[str, Any]:
@@ -69,3 +83,9 @@ def _risk_findings(index: TrialIndex) -> Iterator[dict[str, Any]]:
     )
     claim = f"The lowest accuracy of any trial type and domain is above {bound.bound}"
     yield _row(claim, rates.iloc[:, int(rates.mean().argmin())], 1, bound.bound)
+
+
+_PAPERS = {
+    published.OBA.doi: _Paper(_oba_figures, _risk_findings),
+    published.MCCOY_1.doi: _Paper(_mccoy_figures, _directions),
+}

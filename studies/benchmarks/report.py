@@ -11,6 +11,7 @@ from choicegym.analysis.plots.layout import MAX_PANELS
 from choicegym.analysis.roles import Roles
 from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies.benchmarks.distance import SPLITS, describe
+from choicegym.studies.benchmarks.parameters import chance
 from choicegym.studies.benchmarks.result import Benchmark
 from choicegym.studies.benchmarks.scores import HUMANS, PAYOFF_MEASURES
 from choicegym.studies.reports.page import Report
@@ -82,7 +83,7 @@ def _learning(result: Benchmark, roles: Roles) -> Figure | None:
 def build_report(result: Benchmark) -> Report:
     figures, humans = result.plots(), result.trials.get(HUMANS)
     report = Report(
-        "Agents against humans",
+        "Agents against humans" if HUMANS in result.leaderboard.index else "Agents compared",
         simulated=humans is not None and is_simulated(humans),
         seed=result.seed,
         subtitle="The agents' trials are simulated.",
@@ -126,9 +127,11 @@ def build_report(result: Benchmark) -> Report:
         report.table("findings", result.findings, caption, max_rows=60)
     if result.parameters is not None:
         report.section("Fitted parameters")
-        name = next(iter(result.fits.values())).name
-        caption = f"The population medians of {name}, {_INTERVAL}."
+        fit = next(iter(result.fits.values()))
+        caption = f"The population medians of {fit.name}, {_INTERVAL}."
         report.figure("parameters", figures["parameters"], caption)
-        caption += " The choice probability is the fit's geometric mean; 0.5 is chance."
+        caption += (
+            f" The choice probability is the fit's geometric mean; chance is {chance(fit):.2g}."
+        )
         report.table("parameters", result.parameters.round(_PERCENTILES), caption, max_rows=60)
     return report

@@ -12,6 +12,7 @@ from choicegym.analysis.labels import readable
 from choicegym.analysis.measures import indexed
 from choicegym.analysis.plots.tables import row_labels
 from choicegym.analysis.scoring import Scorer
+from choicegym.envs.tasks.catalogue import named_task
 from choicegym.studies.reports.methods_text import in_words
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, condition_columns, is_simulated, or_say_why
@@ -96,7 +97,8 @@ def add_behaviour(
                 "win-stay and lose-shift, since the outcomes never reach zero",
                 "Say which are wins with win_above= (--win-above).",
             )
-        if "risky_choice" not in scores and index.frame.attrs.get("task") == "risk":
+        task = named_task(index.frame.attrs.get("task"))
+        if "risky_choice" not in scores and task is not None and "risky" in task.options:
             report.leave_out(
                 "risky choices, which need a risky option offered against a sure 10",
                 "Say which options those are with roles= (--role OPTION=risky --role "

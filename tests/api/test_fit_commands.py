@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import choicegym as cg
 from choicegym.cli import app
-from choicegym.commands import options
+from choicegym.commands import loading, options
 
 OWN_MODEL = """
 import choicegym as cg
@@ -141,12 +141,12 @@ def test_a_users_own_model():
     Path("my_models.py").write_text(OWN_MODEL)
     run(f"{FIT} --model my_models.py:mine --model rw")
     assert table("comparison")["difference"].tolist() == pytest.approx([0, 0], abs=1e-6)
-    assert "perseveration" in options.load_model("my_models.py:mine+trace").parameter_names
+    assert "perseveration" in loading.load_model("my_models.py:mine+trace").parameter_names
     with pytest.raises(ValueError, match="It has mine"):
-        options.load_model("my_models.py:other")
+        loading.load_model("my_models.py:other")
     Path("broken.py").write_text("x = 1\ny = z\n")
     with pytest.raises(ValueError, match=r"broken\.py, line 2: NameError"):
-        options.load_model("broken.py:mine")
+        loading.load_model("broken.py:mine")
 
 
 @pytest.mark.parametrize(

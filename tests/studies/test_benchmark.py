@@ -120,7 +120,7 @@ def test_the_risk_papers_figures():
 def test_another_design_is_not_judged_by_the_published_figures():
     result = cg.benchmark("ucb", gym.make(REVERSAL, win_probability=0.9), **QUICK)
     assert "humans" not in result.leaderboard.index and result.measures["z"].isna().all()
-    assert "not the paper's design" in str(result)
+    assert "no published figures for this design" in str(result)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -286,7 +286,7 @@ def test_a_task_in_the_agents_place_is_named():
 def test_an_out_that_is_a_file_is_refused_before_the_work(command, tmp_path):
     (tmp_path / "notes").write_text("mine")
     result = CliRunner().invoke(app, [command, "risk", "--out", str(tmp_path / "notes")])
-    assert "--out is a folder" in f"{result.output}{result.exception}"
+    assert "notes is a file" in f"{result.output}{result.exception}"
 
 
 def test_an_agents_act_stands_for_the_agent():
