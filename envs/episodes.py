@@ -21,6 +21,8 @@ class Episodes(NamedTuple):
     """The values that were drawn for each run."""
     people: Sequence[str] | None = None
     """The ID of the participant whom each run replays."""
+    played_as: Ints | None = None
+    """The codes that the environment's moves refer to, where those are not `codes`."""
 
     @classmethod
     def of(cls, runs: Schedules) -> "Episodes":
@@ -32,7 +34,8 @@ class Episodes(NamedTuple):
     def only(self, kept: Bools) -> "Episodes":
         design = {name: values[kept] for name, values in self.design.items()}
         people = self.people and list(compress(self.people, kept))
-        return Episodes(self.trials, self.codes[kept], design, people)
+        played_as = None if self.played_as is None else self.played_as[kept]
+        return Episodes(self.trials, self.codes[kept], design, people, played_as)
 
     def runs(self) -> Schedules:
         runs = self.trials[self.codes]

@@ -67,6 +67,9 @@ class Schedules:
 
     def __getitem__(self, index: Any) -> Self:
         """Index every array alike: `schedules[:10]` holds the first ten participants."""
+        if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
+            # Several times as fast as indexing, for arrays with a short last axis.
+            return self.map(lambda array: array.take(index, axis=0))
         return self.map(lambda array: array[index])
 
     def map(self, function: Callable[..., NDArray[Any]], *others: "Schedules") -> Self:

@@ -121,10 +121,11 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         self._require_reset()
         design = {name: values[runs] for name, values in self._design.items()}
         people = self.task.people(self._participants[runs].tolist())
-        trials, codes = self._drawn, self._codes[runs]
-        if self.task.kinds is None:
-            trials, codes, _, _ = Episodes.of(Episodes(trials, codes, {}).runs())
-        return Episodes(trials, codes, design, people)
+        codes = self._codes[runs]
+        if self.task.kinds is not None:
+            return Episodes(self._drawn, codes, design, people)
+        copied = Episodes.of(Episodes(self._drawn, codes, {}).runs())
+        return copied._replace(design=design, people=people, played_as=codes)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -226,8 +227,9 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         played = episodes.codes != NONE
         rows = np.arange(length) * self.num_envs + runs[:, None]
         trials = episodes.trials[episodes.codes.T[played.T]]
-        self._drawn.put(rows.T[played.T], trials)
-        self._transitions.write(rows.T[played.T], trials)
+        places = slice(rows.size) if len(trials) == length * self.num_envs else rows.T[played.T]
+        self._drawn.put(places, trials)
+        self._transitions.write(places, trials)
         codes = np.full((len(runs), self._n_trials), NONE)
         codes[:, :length] = np.where(played, rows, NONE)
         return codes

@@ -1,7 +1,8 @@
 """Steps per second of both environments beside CartPole-v1's, resets included.
 
 Each figure is the median of several rounds in which the three take turns, on random actions drawn
-beforehand. Exits with 1 if a ratio through gym.make, or at 4,096 environments, is under 2.
+beforehand. Exits with 1 if a ratio through gym.make, or at 4,096 environments, is under 2, or if
+`design=` halves the speed.
 """
 
 import argparse
@@ -60,6 +61,18 @@ def measure(num_envs: int | None, rounds: int) -> dict[str, float]:
     return {name: statistics.median(values) for name, values in rates.items()}
 
 
+def volatility_and_noise(rng: np.random.Generator) -> dict[str, Any]:
+    shortest = int(rng.integers(5, 40))
+    return {"win_probability": rng.uniform(0.6, 0.9), "run_lengths": (shortest, shortest + 10)}
+
+
+def design_rate(num_envs: int, rounds: int, design: Any) -> float:
+    envs = gym.make_vec(OURS[1], num_envs, design=design)
+    actions = list(np.random.default_rng(0).integers(2, size=(27, num_envs))) * 20
+    envs.reset(seed=0)
+    return statistics.median(vector_rate(envs, actions) for _ in range(rounds))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
@@ -74,6 +87,11 @@ def main() -> int:
         cells = " | ".join(f"{rates[name]:,.0f} ({ratios[name]:.1f}×)" for name in OURS)
         print(f"| {label} | {rates[PEER]:,.0f} | {cells} |", flush=True)
         met &= num_envs in (8, 64) or min(ratios.values()) >= TARGET
+    print("\n| Runs | Reversal-v0 | With `design=` |\n|---|---|---|")
+    for num_envs in (8, 64, 4096):
+        plain, drawn = (design_rate(num_envs, rounds, one) for one in (None, volatility_and_noise))
+        print(f"| {num_envs:,} | {plain:,.0f} | {drawn:,.0f} ({drawn / plain:.2f}×) |", flush=True)
+        met &= drawn >= plain / 2
     return 0 if met else 1
 
 

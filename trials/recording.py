@@ -59,14 +59,16 @@ class _Recorder:
         if not plays:
             return trial_table(self._first_task.examples.blank(0, 1), np.empty((0, 1), int), [])
         mixed = len({runs.positions for runs, _, _ in plays}) > 1
-        tables = []
+        tables, shown = [], any(runs.shown.any() for runs, _, _ in plays)
         for _, alike in groupby(plays, lambda play: (play[0].labels, play[1].shape[1])):
             parts, actions, names = zip(*alike, strict=True)
             runs = stack_runs(parts)
             if mixed:
                 runs = replace(runs, positions=numbered_positions(len(runs.positions)))
             everyone = [name for some in names for name in some]
-            tables.append(trial_table(runs, np.concatenate(actions), everyone))
+            tables.append(
+                trial_table(runs, np.concatenate(actions), everyone, complete_feedback=shown)
+            )
         return pd.concat(tables, ignore_index=True)
 
     def _plays(self, finished_only: bool) -> Iterator[_Play]:
@@ -76,7 +78,8 @@ class _Recorder:
             last, width = first + len(episodes.codes), len(episodes.trials.positions)
             played = np.arange(episodes.codes.shape[1]) < lengths[first:last, None]
             kinds, taken = np.divmod(moves[ends[first] : ends[last]], width)
-            if not np.array_equal(kinds, episodes.codes[played]):
+            expected = episodes.codes if episodes.played_as is None else episodes.played_as
+            if not np.array_equal(kinds, expected[played]):
                 raise RuntimeError(
                     "A wrapper inside the recorder skipped trials, or changed the episode without "
                     "ending it. Put the recorder inside that wrapper."

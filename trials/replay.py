@@ -96,7 +96,8 @@ class Replay:
 
         offered, dealer = placed(index.offered), None if self._labels_name_stimuli() else rng
         at_least = self._like.n_stimuli if self._like else 2
-        blocks, codes, part_of = _block_kinds(index, self._by)
+        theirs = [name for name in self._like.blocks if name in index.frame] if self._like else []
+        blocks, codes, part_of = _block_kinds(index, [*self._by, *theirs])
         inputs, option_inputs = self._inputs
         trials = Schedules(
             options=index.options,

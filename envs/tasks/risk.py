@@ -105,13 +105,14 @@ class RiskTask(BlockTask):
             domain: {label: (sign * x + 0.0, odds) for label, (x, odds) in self.payoffs.items()}
             for domain, sign in DOMAIN_SIGNS.items()
         }
-        paper = _read_options(PAYOFFS, UNIT)
-        if (
-            repr(self.payoffs) == repr(paper)
-            and self.pair_counts == _read_pair_counts(None, tuple(paper), None)
-            and (len(orders[0]), feedback) == (2, "partial")
-        ):
+        if (len(orders[0]), feedback) == (2, "partial") and self._has_papers_pairs():
             self.study = "oba2021"
+
+    def _has_papers_pairs(self) -> bool:
+        if self.pair_counts != _read_pair_counts(None, natural_order(PAYOFFS), None):
+            return False
+        paper = _read_options(PAYOFFS, UNIT)
+        return all(np.array_equal(paper.get(name, ()), its) for name, its in self.payoffs.items())
 
     def relabelled(self, roles: Mapping[str, str]) -> Task:
         if all(label == role for label, role in roles.items()) or not set(roles.values()) <= set(

@@ -225,3 +225,58 @@ def test_vrizzis_labels_do_not_show_through_and_its_pairs_pay_75_to_25(shared):
 def test_reiters_reversals_are_not_pooled_away(shared):
     with pytest.raises(ValueError, match="changes over time"):
         replay(read(shared, "reiter2017").drop(columns="best"), payoffs="observed")
+
+
+def learners(chances, n=40, seed=0, length=120):
+    """Simulated learners on arms that pay independently, and pass the best chance round."""
+    rng, k, rows = np.random.default_rng(seed), len(chances), []
+    values, everyone = np.zeros((n, k)), np.arange(n)
+    for trial in range(length):
+        won = np.where(rng.random((n, k)) < np.roll(chances, trial // 30), 1.0, -1.0)
+        choice = (3 * values + rng.gumbel(size=(n, k))).argmax(axis=1)
+        values[everyone, choice] += 0.3 * (won[everyone, choice] - values[everyone, choice])
+        row = {"participant": everyone, "trial": trial, "choice": choice, "best": trial // 30 % k}
+        row |= {f"option_{at + 1}": at for at in range(k)} | {"outcome": won[everyone, choice]}
+        rows.append(pd.DataFrame(row | {"other": won[everyone, 1 - choice]}))
+    return pd.concat(rows, ignore_index=True)
+
+
+@pytest.mark.parametrize("chances", [(0.9, 0.6), (0.5, 0.2)])
+@pytest.mark.parametrize("dropped", [[], ["best"]])
+def test_one_winner_is_not_assumed_where_the_arms_say_otherwise(chances, dropped):
+    with pytest.raises(ValueError, match=r"add up to about.*payoffs='observed'"):
+        replay(learners(chances).drop(columns=dropped), task="reversal")
+
+
+@pytest.mark.parametrize("dropped", [[], ["best"]])
+def test_chances_that_add_up_to_one_are_never_refused(dropped):
+    for seed in range(5):
+        table = learners((0.8, 0.2), n=4**seed, seed=seed).drop(columns=dropped)
+        assert replay(table, task="reversal").source == "complementary"
+
+
+def test_logged_outcomes_that_are_alike_refute_one_winner():
+    table = learners((0.8, 0.2)).rename(columns={"other": "forgone"})
+    table.loc[:9, "forgone"] = np.nan
+    with pytest.raises(ValueError, match="both paid the same"):
+        replay(table, task="reversal")
+
+
+@pytest.mark.parametrize(
+    ("chances", "arguments"),
+    [
+        ((0.9, 0.6), {"task": "reversal", "payoffs": "observed"}),
+        ((0.9, 0.6), {"task": ReversalTask(independent=True)}),
+        ((0.8, 0.3, 0.3), {"task": "reversal"}),
+    ],
+)
+def test_independent_arms_are_redrawn_at_their_own_rates(chances, arguments):
+    runs = replay(learners(chances), seed=0, **arguments).schedules
+    won, is_best = runs.outcomes > 0, runs.offered == runs.best[..., None]
+    assert [won[is_best].mean(), won[~is_best].mean()] == pytest.approx(chances[:2], abs=0.035)
+
+
+def test_outcomes_that_are_magnitudes_won_or_lost_are_mirrored_at_the_others_size():
+    table = simulated(ReversalTask(magnitudes=(1, 9), trials_per_block=10))
+    replayed = replay(table.drop(columns="forgone"), task="reversal", seed=0)
+    pd.testing.assert_frame_equal(copy_choices(replayed), table)
