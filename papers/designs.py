@@ -10,7 +10,7 @@ from choicegym.analysis.valence import domain_signs
 from choicegym.envs.tasks.reversal import CONDITIONS
 from choicegym.support.lists import listing
 from choicegym.trials.index import index_trials
-from choicegym.trials.schema import OPTION_COLUMNS
+from choicegym.trials.offers import option_columns
 
 DOMAINS = ("gain", "loss")
 FACTORS = ("volatility", "noise")
@@ -34,7 +34,7 @@ def as_risk_study(trials: pd.DataFrame, roles: Roles) -> pd.DataFrame:
             f"{listing(trials['participant'][signs == 0].unique())}. Map a column that says "
             "'gain' or 'loss' with --column domain=YOURS."
         )
-    options = {c: trials[c].replace(names) for c in OPTION_COLUMNS if c in trials and roles}
+    options = {c: trials[c].replace(names) for c in option_columns(trials) if roles}
     return trials.assign(**options, domain=np.where(signs > 0, *DOMAINS))
 
 

@@ -77,6 +77,42 @@ def _radulescu2020(paths: list[Path]) -> pd.DataFrame:
     )
 
 
+def _zorowitz2023(paths: list[Path]) -> pd.DataFrame:
+    trials, scores = paths
+    # The source's `block` counts reversals, and restarts nothing.
+    return read_trials(
+        trials,
+        columns={"participant": "subject", "best": "correct", "block": ""},
+        options=["a", "b", "c"],
+        sides=[0, 1, 2],
+        participants=scores,
+    )
+
+
+def _fontanesi2019(paths: list[Path]) -> pd.DataFrame:
+    columns = {
+        "block": "block_label",
+        "trial": "trial_block",
+        "better": "cor_option",
+        "worse": "inc_option",
+        "better_outcome": "f_cor",
+        "worse_outcome": "f_inc",
+    }
+    return read_trials(paths, columns=columns, forgone_shown=True).drop(columns="unnamed_1")
+
+
+def _hddm_selection(paths: list[Path]) -> pd.DataFrame:
+    # The source's `trial` counts within each pair.
+    columns = {
+        "participant": "subj_idx",
+        "trial": "",
+        "pair": "cond",
+        "accuracy": "response",
+        "outcome": "feedback",
+    }
+    return read_trials(paths, columns=columns, row_order=True).drop(columns=["split_by", "q_init"])
+
+
 DATASETS = {
     "reiter2017": Dataset(
         url=f"{_GITHUB}/dimarkov/predchange/0871c2a2603fe7a2b1c97b60ac46cf15b6d7a2af/data/",
@@ -90,6 +126,24 @@ DATASETS = {
         terms="From github.com/nivlab/RiskData, which has no licence and asks for a citation.",
         convert=_radulescu2020,
     ),
+    "zorowitz2023": Dataset(
+        url=f"{_GITHUB}/nivlab/sciops/ed7ac3114f394e6942c053abce1e2a6da4742684/01_Original/data/",
+        citation="Zorowitz, Solis, Niv & Bennett (2023), Nature Human Behaviour.",
+        terms="From github.com/nivlab/sciops, under the MIT licence.",
+        convert=_zorowitz2023,
+    ),
+    "fontanesi2019": Dataset(
+        url=f"{_GITHUB}/laurafontanesi/rlssm/b8b8b590d31effee6b5309813196114f1c26fe27/data/",
+        citation="Fontanesi, Gluth, Spektor & Rieskamp (2019), doi 10.3758/s13423-018-1554-2.",
+        terms="From github.com/laurafontanesi/rlssm, under the MIT licence.",
+        convert=_fontanesi2019,
+    ),
+    "hddm_selection": Dataset(
+        url=f"{_GITHUB}/hddm-devs/hddm/19feaa9849619931d306094b48d9803ef9c8d0bd/hddm/examples/",
+        citation="HDDM, whose tutorial on learning has these data and names no study.",
+        terms="From github.com/hddm-devs/hddm, under a BSD licence.",
+        convert=_hddm_selection,
+    ),
 }
 
 
@@ -97,7 +151,9 @@ def load(name: str, *, cache: PathLike | None = None, url: str | None = None) ->
     """A public data set as a trial table. Its citation is printed, and kept in `attrs`.
 
     Args:
-        name: "reiter2017" (reversal) or "radulescu2020" (sure against risky options).
+        name: "reiter2017" (reversal), "radulescu2020" (sure against risky options),
+            "zorowitz2023" (reversal among three options, with symptom scores), "fontanesi2019"
+            (both outcomes shown, in points) or "hddm_selection" (three pairs).
         cache: Holds a folder for each data set. By default it is the environment variable
             CHOICEGYM_DATA, or else the user's cache folder.
         url: A mirror of the source's folder. Files are checked against the same hashes.

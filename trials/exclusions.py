@@ -8,11 +8,12 @@ import pandas as pd
 
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.support.lists import as_list
+from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, listing, relabel
 from choicegym.trials.ordering import has_values
 from choicegym.trials.reading.reaction_times import check_seconds
-from choicegym.trials.schema import TrialTableError, by_index_label, numbers
+from choicegym.trials.schema import TrialTableError
 
 
 class Verdict(NamedTuple):
@@ -30,24 +31,19 @@ class _Study:
 
     def __init__(self, index: TrialIndex) -> None:
         self.index = index
-        self.sizes = np.diff(index.block_starts)
-        self.participant: Ints = np.repeat(index.block_participant, self.sizes)
         self.answered: Bools = index.choice != EMPTY
-        self.free: Bools = self.answered & (index.left != EMPTY) & (index.right != EMPTY)
+        self.free: Bools = self.answered & (index.on_offer > 1)
 
     def mean(self, values: Floats | Bools, among: Bools | None = None) -> Floats:
         among = np.ones(len(values), bool) if among is None else among
-        who, n = self.participant[among], len(self.index.participants)
+        who, n = self.index.participant[among], len(self.index.participants)
         with np.errstate(invalid="ignore"):
             return np.bincount(who, values[among], n) / np.bincount(who, minlength=n)
 
     def seconds(self) -> Floats:
-        frame = self.index.frame
-        self.need(has_values(frame, "rt"), "an 'rt' column")
-        seconds = numbers(frame["rt"], by_index_label(frame))[self.index.rows]
-        seconds = np.where(self.answered, seconds, np.nan)
-        check_seconds(seconds, self.index.column("participant"))
-        return seconds
+        self.need(has_values(self.index.frame, "rt"), "an 'rt' column")
+        check_seconds(self.index.rt, self.index.column("participant"))
+        return self.index.rt
 
     @staticmethod
     def need(present: bool, what: str) -> None:
@@ -87,22 +83,27 @@ def _too_fast(study: _Study) -> Verdict:
 
 def _one_option(study: _Study) -> Verdict:
     index = study.index
-    first = np.minimum(index.left, index.right)
-    pair = (first * len(index.options) + np.maximum(index.left, index.right))[study.free]
-    block = np.repeat(np.arange(len(study.sizes)), study.sizes)[study.free]
-    changes = (pair[1:] != pair[:-1]) & (block[1:] == block[:-1])
-    study.need(not changes.any(), "a task with two options in each block")
-    return _rarer(study, index.choice == first, "option")
+    offered = np.sort(index.offered, axis=1)
+    block = np.repeat(np.arange(len(index.block_participant)), np.diff(index.block_starts))
+    free, within = offered[study.free], np.diff(block[study.free]) == 0
+    changes = (free[1:] != free[:-1]).any(axis=1) & within
+    study.need(not changes.any(), "a task that offers the same options throughout each block")
+    rank = ((offered < index.choice[:, None]) & (offered != EMPTY)).sum(axis=1)
+    return _apart_from_favourite(study, rank, "option")
 
 
 def _one_side(study: _Study) -> Verdict:
+    # Numbered positions need not be places on the screen.
     study.need(study.index.has_sides, "'left' and 'right' columns")
-    return _rarer(study, study.index.choice == study.index.left, "side")
+    return _apart_from_favourite(study, study.index.position, "side")
 
 
-def _rarer(study: _Study, chose: Bools, kind: str) -> Verdict:
-    share = np.minimum(study.mean(chose & study.free), study.mean(~chose & study.free))
-    return Verdict(share, share < 0.1, 0.1, f"one {kind} on {{:.1%}} of trials, under {{:.0%}}")
+def _apart_from_favourite(study: _Study, taken: Ints, kind: str) -> Verdict:
+    """The share of trials on which anything but the commonest was taken."""
+    width = study.index.offered.shape[1]
+    share = np.min([study.mean(study.free & (taken != each)) for each in range(width)], axis=0)
+    what = f"one {kind}" if width == 2 else f"all but one {kind}"
+    return Verdict(share, share < 0.1, 0.1, f"{what} on {{:.1%}} of trials, under {{:.0%}}")
 
 
 RULES: dict[str, Callable[[_Study], Verdict]] = {
@@ -121,7 +122,7 @@ RULE_SETS = {
 }
 
 
-def find_exclusions(trials: pd.DataFrame, rules: str | Iterable[str]) -> pd.DataFrame:
+def find_exclusions(trials: Frame, rules: str | Iterable[str]) -> pd.DataFrame:
     """Who fails the rules, and why. Each rule is judged on the whole sample.
 
     Args:
@@ -154,9 +155,10 @@ def find_exclusions(trials: pd.DataFrame, rules: str | Iterable[str]) -> pd.Data
 
 
 def apply_exclusions(
-    trials: pd.DataFrame, rules: str | Iterable[str]
+    trials: Frame, rules: str | Iterable[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The trials of those who pass the rules, and `find_exclusions`' table of those who fail."""
+    trials = as_pandas(trials)
     excluded = find_exclusions(trials, rules)
     kept = trials[~relabel(trials["participant"]).isin(excluded["participant"]).to_numpy()]
     if kept.empty:

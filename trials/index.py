@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.support.lists import as_list
 from choicegym.trials.codes import factorize
+from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, decode, encode, listing, option_label
 from choicegym.trials.offers import check_offers, position_columns, position_of
@@ -94,6 +95,11 @@ class TrialIndex:
         """Each trial's position in `participants`."""
         return np.repeat(self.block_participant, np.diff(self.block_starts))
 
+    @cached_property
+    def trial(self) -> Floats:
+        """Each trial's number."""
+        return self._numbers("trial")
+
     @property
     def has_sides(self) -> bool:
         """Whether the table says what was on the left and on the right."""
@@ -131,7 +137,7 @@ class TrialIndex:
             if self._names_positions and f"{name}_outcome" in self.frame.columns:
                 paid[:, place] = self._numbers(f"{name}_outcome", _OUTCOME_ADVICE)
         paid[self.offered == EMPTY] = np.nan
-        chosen = self.position[:, None] == np.arange(paid.shape[1])
+        chosen = self.position[:, None] == np.arange(len(self.position_names))
         if "forgone" in self.frame.columns:
             of_a_pair = (self.on_offer == 2) & (self.choice != EMPTY)
             other = of_a_pair[:, None] & (self.offered != EMPTY) & ~chosen
@@ -338,7 +344,7 @@ class TrialIndex:
         firsts = self.block_starts[:-1]
         given = has_values(self.frame, "block_index")
         block_index = self._numbers("block_index")[firsts] if given else None
-        follows = follows_in_time(self.order, self._numbers("trial"), block_index)
+        follows = follows_in_time(self.order, self.trial, block_index)
         chain = np.repeat(np.cumsum(~follows), np.diff(self.block_starts))
         first_chain = pd.Series(chain).groupby([self.participant, *reset_codes]).transform("first")
         self.refuse(
@@ -350,7 +356,7 @@ class TrialIndex:
         )
 
 
-def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialIndex:
+def index_trials(frame: Frame, *, locate: Locate | None = None) -> TrialIndex:
     """Check a trial table and encode it. The frame is left as it is.
 
     Args:
@@ -360,7 +366,7 @@ def index_trials(frame: pd.DataFrame, *, locate: Locate | None = None) -> TrialI
     Raises:
         TrialTableError: The table is ambiguous or inconsistent.
     """
-    frame = _in_lower_case(frame)
+    frame = _in_lower_case(as_pandas(frame))
     _check_shape(frame)
     where = locate or by_index_label(frame)
     names = position_columns(frame)

@@ -45,6 +45,12 @@ def position_columns(frame: pd.DataFrame) -> tuple[str, ...]:
     return positions
 
 
+def option_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns whose cells are options."""
+    names = dict.fromkeys((*SIDES, *position_columns(frame), "choice", "best"))
+    return [name for name in names if name in frame.columns]
+
+
 def check_offers(
     frame: pd.DataFrame, names: Sequence[str], offered: Sequence[Ints], choice: Ints, locate: Locate
 ) -> None:

@@ -141,11 +141,16 @@ def _refuse_repeats(
     names = ["participant", *([block_column] if block_column else []), "trial"]
     trial = ", ".join(f"{name} {identifier(frame[name].iloc[first])}" for name in names)
     advice = (
-        "Remove the repeated rows, or give each block its own label."
+        "If blocks of two sessions share a label, map a column that tells them apart to 'block'."
         if block_column
         else "If trial numbers restart in each block, add a 'block' column, or map one with "
         "--column block=YOURS. With a file for each block, take it from their names, as in "
-        'from_filename="*_{block}" (--from-filename). If not, remove the repeated rows.'
+        'from_filename="*_{block}" (--from-filename).'
+    ) + (
+        " If a trial has several rows, keep the one with the response, by keep= (--keep). If each "
+        "pair or condition counts its own trials, and the rows are in order of time, use "
+        'columns={"trial": ""} with row_order=True (--column trial= --row-order). If two people '
+        "share an ID, give each their own. Remove a row only if it is a copy."
     )
     raise TrialTableError(
         f"The same trial appears twice ({trial}): {locate(first)} and {locate(second)}. "

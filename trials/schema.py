@@ -14,7 +14,6 @@ REQUIRED = ("participant", "trial", "choice", "outcome")
 SIDES = ("left", "right")
 """The two-option spelling of the positions `option_1` and `option_2`."""
 MOST_ON_OFFER = 20
-OPTION_COLUMNS = (*SIDES, "choice", "best")
 SIMULATED = "simulated"
 """The key in a table's `attrs`, and the column in a CSV file, that marks simulated data."""
 BLOCK_COLUMNS = ("block", "block_index")
@@ -35,6 +34,9 @@ _OTHER_WAYS = {
     "participant": ' To take it from file names, use from_filename="{participant}" '
     "(--from-filename).",
     "trial": " To number trials in the order of their rows, use row_order=True (--row-order).",
+    "choice": " If the choice is logged as right or wrong, map 'accuracy', 'better' and 'worse'.",
+    "outcome": " If each option's payoff is logged, map 'left_outcome' and 'right_outcome', or "
+    "'option_1_outcome' and so on, or with accuracy 'better_outcome' and 'worse_outcome'.",
 }
 
 Locate: TypeAlias = Callable[[int], str]
@@ -104,7 +106,8 @@ def flags(column: pd.Series, locate: Locate) -> Floats:
     """A column of 1 and 0, true and false, or yes and no, as 1 and 0. NaN where it is empty."""
     codes, distinct = pd.factorize(column.array)
     texts = [identifier(value) for value in distinct.tolist()]
-    values = np.array([*(_TRUTH.get(text.lower(), _number(text)) for text in texts), np.nan])[codes]
+    meant = np.array([*(_TRUTH.get(text.lower(), _number(text)) for text in texts), np.nan])
+    values: Floats = meant[codes]
     refuse_rows((values != 0) & (values != 1) & ~np.isnan(values), column, "is not 1 or 0.", locate)
     return values
 

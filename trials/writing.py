@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from choicegym.support.files import PathLike, atomic_path
 from choicegym.trials.escaping import escape
+from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.schema import SIMULATED
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -23,7 +24,7 @@ def check_table_path(path: PathLike) -> None:
         raise ValueError(f"Cannot write {path}: its name must end in .csv, .tsv or .parquet.")
 
 
-def write_table(frame: pd.DataFrame, path: PathLike, *, overwrite: bool = False) -> Path:
+def write_table(frame: Frame, path: PathLike, *, overwrite: bool = False) -> Path:
     """Write a table as CSV, TSV or Parquet, by its suffix, whole or not at all.
 
     Named index levels become the first columns. In CSV and TSV, text that a spreadsheet would run
@@ -31,6 +32,7 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
     place for `attrs`, so a simulated table gains a `simulated` column.
     """
     check_table_path(path)
+    frame = as_pandas(frame)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     table = frame.reset_index(level=named) if named else frame
     table = table.set_axis([_header(name) for name in table.columns], axis="columns")

@@ -40,7 +40,16 @@ def closed_port():
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
 
-@pytest.mark.parametrize(("name", "author"), [("reiter2017", "Reiter"), ("radulescu2020", "Niv")])
+@pytest.mark.parametrize(
+    ("name", "author"),
+    [
+        ("reiter2017", "Reiter"),
+        ("radulescu2020", "Niv"),
+        ("zorowitz2023", "Zorowitz"),
+        ("fontanesi2019", "Fontanesi"),
+        ("hddm_selection", "HDDM"),
+    ],
+)
 def test_raw_files_give_the_published_trials(
     shared, serve, closed_port, tmp_path, capsys, name, author
 ):

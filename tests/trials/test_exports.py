@@ -139,7 +139,11 @@ def test_gorilla_with_a_settings_file(tmp_path, padding):
     assert trials["stai"].tolist() == [44] * 3
     assert json.loads(json.dumps(trials.attrs))["task"] == "reversal"
     summary = str(reading_summary(trials))
-    for line in ("Missed        1", "Filtered out  3 rows", "0 as -1 and 1 as +1"):
+    for line in (
+        "Missed        1",
+        "4 of 7 rows: 1 with END OF FILE, 2 by keep=",
+        "0 as -1 and 1 as +1",
+    ):
         assert line in summary
     raw = read_trials(tmp_path / "task.csv", settings=tmp_path / "lab.toml", outcomes="as-given")
     assert raw["outcome"][2] == 0

@@ -1,5 +1,6 @@
 """From cells as typed to numbers and clean text."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from choicegym.support.arrays import Bools, Floats, Ints
-from choicegym.trials.codes import factorize, look_up, recode
+from choicegym.trials.codes import factorize, recode
 from choicegym.trials.labels import EMPTY, MISSING_WORDS, encode, identifier, option_label
 from choicegym.trials.schema import Locate, refuse_rows
 
@@ -24,6 +25,9 @@ _NO_NUMBER = [*MISSING_WORDS, "undefined", ".", "[]"]
 # "None" is a fair name for a condition, such as no drug.
 _NO_TEXT = list(MISSING_WORDS - {"None"})
 _SAMPLE = 200
+# PsychoPy logs a key or a time as a list of one.
+_LIST_OF_ONE = r"""^\[\s*['"]?([^,'"\[\]]*?)['"]?\s*\]$"""
+_WHOLE_WITH_COMMA = re.compile(r"([+-]?[0-9]+),(00?|0{4,})")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class NumberReader:
             return values, np.isinf(values)
         codes, distinct = pd.factorize(as_text(column))
         texts = pd.Series(distinct).str.strip()
+        if texts.str.startswith("[").any():
+            texts = texts.str.replace(_LIST_OF_ONE, r"\1", regex=True)
         spelled = self._respell(texts, lambda doubt: self._refuse_doubt(column, codes, doubt))
         valid = spelled.str.fullmatch(_NUMBER)
         parsed = _cast(spelled.where(valid))
@@ -138,16 +144,25 @@ def whole_if_possible(values: Floats) -> Floats | Ints:
     return whole if (whole == values).all() else values
 
 
+def logged_label(value: object) -> str:
+    """An option as text, also where `2` is logged as `2,0` or `f` as `['f']`."""
+    text = option_label(value)
+    if text.startswith("["):
+        text = option_label(re.sub(_LIST_OF_ONE, r"\1", text))
+    whole = _WHOLE_WITH_COMMA.fullmatch(text)
+    return whole[1] if whole else text
+
+
 def loose(value: object) -> str:
     """A value as it is matched with a user's code: case, spaces and a trailing .0 do not count."""
-    return option_label(value).casefold()
+    return logged_label(value).casefold()
 
 
 def matches(column: pd.Series, values: Iterable[object]) -> Bools:
     """Which cells hold one of `values`."""
     wanted = {loose(value) for value in values}
     (codes,), labels = encode([column], loose)
-    return look_up(np.array([label in wanted for label in (*labels, "")]), codes)
+    return np.array([label in wanted for label in (*labels, "")]).take(codes)
 
 
 def one_spelling(

@@ -1,81 +1,89 @@
 """From logged responses (options, sides, keys and codes for a miss) to the option chosen."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Ints
 from choicegym.trials.codes import recode
-from choicegym.trials.labels import EMPTY, categorical, encode, listing, option_label
-from choicegym.trials.reading.cells import loose, one_spelling
+from choicegym.trials.labels import EMPTY, categorical, encode, listing
+from choicegym.trials.offers import option_columns, position_columns
+from choicegym.trials.reading.cells import logged_label, loose, one_spelling
 from choicegym.trials.reading.settings import ReadSettings
-from choicegym.trials.schema import OPTION_COLUMNS, Locate, TrialTableError, refuse_rows
+from choicegym.trials.schema import SIDES, Locate, TrialTableError, refuse_rows
 
 RISK_ROLES = ("zero_a", "zero_b", "sure10", "sure20", "risky")
 
-SIDE_WORDS = {word: side for side in ("left", "right") for word in (side, f"arrow{side}")}
-_SIDE_CODES = {"left": 0, "right": 1}
+SIDE_WORDS = {word: place for place, side in enumerate(SIDES) for word in (side, f"arrow{side}")}
 
 
 def read_choices(
     frame: pd.DataFrame, settings: ReadSettings, locate: Locate, notes: list[str]
 ) -> dict[str, pd.Series]:
     """The option columns as categoricals, with `choice` an option or empty."""
-    names = [name for name in OPTION_COLUMNS if name in frame.columns]
-    encoded, labels = one_spelling(*encode([frame[n] for n in names], option_label), RISK_ROLES)
+    names, positions = option_columns(frame), position_columns(frame)
+    spellings = (*RISK_ROLES, *settings.options)
+    encoded, labels = one_spelling(*encode([frame[n] for n in names], logged_label), spellings)
     codes = dict(zip(names, encoded, strict=True))
     # The last key is the empty cell's, whose code is -1.
-    keys = [*map(response_key, labels), ""]
-    missed = {"", *map(response_key, settings.missed)}
+    keys = [*map(loose, labels), ""]
+    missed = set(map(loose, settings.missed))
     unless_missed = [EMPTY if key in missed else code for code, key in enumerate(keys[:-1])]
     codes["choice"] = recode(codes["choice"], unless_missed)
 
-    sides = {response_key(key): side for key, side in settings.sides.items()}
-    if "left" in codes and "right" in codes:
-        for name in [name for name in ("choice", "best") if name in codes]:
-            found = (w for w in (sides, SIDE_WORDS) if _only_sides(codes, name, keys, w))
-            if words := (sides if sides and name == "choice" else next(found, None)):
-                codes[name] = _option_on_side(codes, frame[name], keys, words, locate)
-                notes.append(f"Column {name!r} held sides, read as the option on that side.")
-    elif sides:
-        raise TrialTableError(
-            "sides= needs 'left' and 'right' columns with the options shown. Map them with "
-            "--column left=YOURS --column right=YOURS. If each key always means the same option, "
-            "leave sides out."
-        )
+    sides = {loose(key): int(to.removeprefix("option_")) - 1 for key, to in settings.sides.items()}
+    offered = [codes[name] for name in positions]
+    if sides:
+        _check_sides(sides, positions)
+    vocabularies = (sides, SIDE_WORDS) if positions == SIDES else (sides,)
+    for name in [name for name in ("choice", "best") if name in codes]:
+        found = (words for words in vocabularies if _only_sides(codes[name], offered, keys, words))
+        if words := (sides if sides and name == "choice" else next(found, None)):
+            codes[name] = _option_at(codes[name], offered, frame[name], keys, words, locate)
+            kind = "side" if positions == SIDES else "position"
+            notes.append(f"Column {name!r} held {kind}s, read as the option on that {kind}.")
     return {name: categorical(column, labels) for name, column in codes.items()}
 
 
-def response_key(value: object) -> str:
-    """A response as it is matched. PsychoPy may log a key as the list `['f']`."""
-    text = loose(value)
-    return text[1:-1].strip("'\"") if text.startswith("[") and text.endswith("]") else text
+def _check_sides(sides: Mapping[str, int], positions: Sequence[str]) -> None:
+    if not positions:
+        raise TrialTableError(
+            "sides= needs 'left' and 'right' columns with the options shown, or 'option_1', "
+            "'option_2' and so on. Map them with --column left=YOURS --column right=YOURS. If "
+            "each key always means the same option, name those in the same order with options= "
+            "(--options)."
+        )
+    if (count := max(sides.values()) + 1) > len(positions):
+        raise TrialTableError(
+            f"sides= (--sides) has keys for {count} positions, and the table has only "
+            f"{listing(positions)}."
+        )
 
 
 def _only_sides(
-    codes: Mapping[str, Ints], name: str, keys: list[str], sides: Mapping[str, Any]
+    logged: Ints, offered: Sequence[Ints], keys: list[str], sides: Mapping[str, int]
 ) -> bool:
     """Whether a column holds words for sides, none of which is also an option."""
     is_side = np.array([key in sides for key in keys])
-    if not is_side.any() or is_side[codes["left"]].any() or is_side[codes["right"]].any():
+    if not is_side.any() or any(is_side[codes].any() for codes in offered):
         return False
-    return bool(is_side[codes[name]].any())
+    return bool(is_side[logged].any())
 
 
-def _option_on_side(
-    codes: Mapping[str, Ints],
+def _option_at(
+    logged: Ints,
+    offered: Sequence[Ints],
     column: pd.Series,
     keys: list[str],
-    sides: Mapping[str, str],
+    sides: Mapping[str, int],
     locate: Locate,
 ) -> Ints:
-    logged = codes[str(column.name)]
-    side = np.array([_SIDE_CODES.get(sides.get(key, ""), EMPTY) for key in keys])[logged]
+    place = np.array([sides.get(key, EMPTY) for key in keys])[logged]
     problem = (
-        f"is not a side ({listing(sides)}). If it marks a missed trial, declare it with missed= "
-        "(--missed)."
+        f"is not a side ({listing(sides)}). If it is the key for an option, name every position's "
+        "key in order with sides= (--sides). Only if nothing was chosen on that trial, declare it "
+        "with missed= (--missed)."
     )
-    refuse_rows((side == EMPTY) & (logged != EMPTY), column, problem, locate)
-    return np.select([side == 0, side == 1], [codes["left"], codes["right"]], EMPTY)
+    refuse_rows((place == EMPTY) & (logged != EMPTY), column, problem, locate)
+    return np.select([place == each for each in range(len(offered))], offered, EMPTY)

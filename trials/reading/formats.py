@@ -15,11 +15,12 @@ from choicegym.trials.headers import column_names, find_header, name_key, tidy_n
 from choicegym.trials.labels import identifier, listing
 from choicegym.trials.reading.decoding import decode_file
 from choicegym.trials.reading.settings import ReadSettings
-from choicegym.trials.reading.sheets import TEXT, Sheet, sheet_from_rows
+from choicegym.trials.reading.sheets import TEXT, Sheet, given_header, sheet_under
 from choicegym.trials.reading.sources import (
     EXCEL_SUFFIXES,
     JSON_SUFFIXES,
     PARQUET_SUFFIXES,
+    refuse_other_format,
     refuse_size,
 )
 from choicegym.trials.reading.text_files import read_text
@@ -29,25 +30,26 @@ MAX_UNPACKED_BYTES = 500_000_000
 """For one workbook or JSON file, whose cells each become a Python object."""
 MAX_PARQUET_ROWS = 50_000_000
 
-_OTHER_FORMATS = (".mat", ".psydat", ".pkl", ".pickle", ".rds", ".rdata", ".sav", ".zip", ".gz")
 _BETWEEN_VALUES = re.compile(r"\s*")
 
 
 def read_sheets(path: Path, wanted: Collection[str], settings: ReadSettings) -> list[Sheet]:
-    """The tables in a file, found by the `wanted` name keys."""
+    """The tables in a file, found by the `wanted` name keys. An empty file has none."""
     suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise TrialTableError(f"{path}: {suffix} files cannot be read. Unpack or export it as CSV.")
+    refuse_other_format(path)
+    if path.is_file() and not path.stat().st_size:
+        return []
     if suffix in EXCEL_SUFFIXES:
-        return _read_workbook(path, wanted, settings.sheet)
+        return _read_workbook(path, wanted, settings)
     if suffix in PARQUET_SUFFIXES:
         return [_read_parquet(path, wanted)]
     if suffix in JSON_SUFFIXES or _starts_like_json(path):
-        return [_read_json(path, settings.encoding)]
-    return [read_text(path, wanted, settings.encoding)]
+        return _read_json(path, settings.encoding)
+    return read_text(path, wanted, settings)
 
 
-def _read_workbook(path: Path, wanted: Collection[str], chosen: str | None) -> list[Sheet]:
+def _read_workbook(path: Path, wanted: Collection[str], settings: ReadSettings) -> list[Sheet]:
+    chosen = settings.sheet
     try:
         size = path.stat().st_size
         if zipfile.is_zipfile(path):
@@ -69,20 +71,27 @@ def _read_workbook(path: Path, wanted: Collection[str], chosen: str | None) -> l
     headers = {name: find_header(rows, wanted) for name, rows in grids.items()}
     best = max(headers, key=lambda name: headers[name].score)
     if not headers[best].cells:
-        raise TrialTableError(f"{path} is empty.")
+        return []
     matches = min(headers[best].score[0], 3)
     tables = [name for name in headers if headers[name].score[0] >= matches] if matches else [best]
+    if settings.header:
+        tables = [name for name in headers if len(headers[name].cells) >= len(settings.header)]
     if len(tables) > 1 and chosen is None:
         raise TrialTableError(
             f"{path} has a table on each of the sheets {listing(tables)}. Choose one with sheet= "
             '(--sheet), or all with sheet="*".'
         )
-    return [
-        sheet_from_rows(
-            path, f"{path} [{name}]", headers[name], grids[name][headers[name].row + 1 :], wanted
-        )
-        for name in tables
-    ]
+    sheets = []
+    for name in tables or [best]:
+        header, rows, label = headers[name], grids[name], f"{path} [{name}]"
+        if settings.header:
+            header = given_header(settings.header, header.cells, label)
+        below = rows[header.row + 1 :]
+        columns = [[row[place] or None for row in below] for place in range(len(rows[0]))]
+        table = pa.table({str(place): pa.array(cells, TEXT) for place, cells in enumerate(columns)})
+        above = rows[: max(header.row, 0)]
+        sheets.append(sheet_under(header, table, path, label, wanted, above=above, counts={}))
+    return sheets
 
 
 def _cells(sheet: CalamineSheet) -> list[list[str]]:
@@ -117,7 +126,7 @@ def _starts_like_json(path: Path) -> bool:
         return re.match(rb'\s*\[?\s*\{\s*"', file.read(64).removeprefix(BOM_UTF8)) is not None
 
 
-def _read_json(path: Path, encoding: str | None) -> Sheet:
+def _read_json(path: Path, encoding: str | None) -> list[Sheet]:
     refuse_size(path, path.stat().st_size, MAX_UNPACKED_BYTES)
     records = _json_records(path, decode_file(path, encoding))
     columns: dict[str, list[str | None]] = {}
@@ -132,7 +141,7 @@ def _read_json(path: Path, encoding: str | None) -> Sheet:
                     value if isinstance(value, str) else json.dumps(value)
                 ) or None
     table = pa.table({name: pa.array(cells, TEXT) for name, cells in columns.items()})
-    return Sheet(path, str(path), table, first_row=1)
+    return [Sheet(path, str(path), table, first_row=1)]
 
 
 def _json_records(path: Path, text: str) -> list[dict[str, Any]]:
@@ -151,6 +160,6 @@ def _json_records(path: Path, text: str) -> list[dict[str, Any]]:
             lists = (value.get(key) for key in ("trials", "data"))
             value = next((inner for inner in lists if isinstance(inner, list)), [value])
         records += value if isinstance(value, list) else [value]
-    if not records or not all(isinstance(record, dict) for record in records):
+    if not all(isinstance(record, dict) for record in records):
         raise TrialTableError(f"{path} must hold a list of objects, one a row, as jsPsych writes.")
     return records

@@ -1,23 +1,35 @@
 """Giving each column of a lab's table its type and unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
-from choicegym.support.arrays import Floats
 from choicegym.trials.codes import factorize, map_columns, recode
-from choicegym.trials.labels import categorical, decode, encode, option_label
-from choicegym.trials.reading.cells import NumberReader, one_spelling
+from choicegym.trials.labels import categorical, decode, encode, relabel
+from choicegym.trials.offers import option_columns
+from choicegym.trials.reading.accuracy import is_by_accuracy, with_choice_from_accuracy
+from choicegym.trials.reading.cells import (
+    NumberReader,
+    logged_label,
+    one_spelling,
+    whole_if_possible,
+)
 from choicegym.trials.reading.choices import read_choices
+from choicegym.trials.reading.numbering import in_row_order
 from choicegym.trials.reading.outcomes import read_outcomes
-from choicegym.trials.reading.reaction_times import check_seconds
+from choicegym.trials.reading.positions import with_positions
+from choicegym.trials.reading.reaction_times import read_seconds
 from choicegym.trials.reading.settings import ReadSettings
 from choicegym.trials.reading.tables import RawTable
-from choicegym.trials.schema import OPTION_COLUMNS, refuse_rows
+from choicegym.trials.schema import (
+    CONDITION_COLUMNS,
+    FLAG_COLUMNS,
+    TrialTableError,
+    flags,
+    is_standard,
+)
 
 _DESIGN_WORDS = {
-    "block": (),
     "domain": ("gain", "loss"),
     "condition": ("LVLN", "LVHN", "HVLN", "HVHN"),
     "volatility": ("low", "high"),
@@ -61,36 +73,46 @@ def interpret(raw: RawTable, settings: ReadSettings, notes: list[str]) -> Interp
     """Read each column as what its name says it is. `notes` gains what the summary should say."""
     numbers = NumberReader(raw.locate, settings.decimal, raw.semicolons)
     as_read = {}
+    frame = with_positions(raw.frame, settings, raw.locate)
+    if is_by_accuracy(settings, "choice" in frame.columns):
+        frame = with_choice_from_accuracy(frame, settings, raw.locate, notes)
+        settings = replace(settings, missed=(), sides=None)
+    options = option_columns(frame)
 
     def typed(column: pd.Series) -> pd.Series:
         name = str(column.name)
         if name in ("trial", "block_index"):
             advice = "Leave out rows that are not trials with keep= or drop= (--keep, --drop)."
             return pd.Series(numbers.count(column, advice), copy=False)
-        if name in ("outcome", "forgone", "rt"):
+        if name in FLAG_COLUMNS:
+            values = numbers.plain(column)
+            logged = relabel(column, logged_label) if values is None else column
+            return pd.Series(whole_if_possible(flags(logged, raw.locate)), copy=False)
+        if name in ("forgone", "rt") or (name.endswith("outcome") and is_standard(name)):
             values = numbers.plain(column)
             return column if values is None else pd.Series(values, copy=False)
-        if name not in ("participant", "block", *OPTION_COLUMNS):
+        if name not in ("participant", "block", *options):
             column = numbers.infer(column)
-            if name not in _DESIGN_WORDS or column.dtype != "str":
+            if name not in CONDITION_COLUMNS or column.dtype != "str":
                 return column
         if column.dtype == "str":
             as_read[name] = (column, categorical(*factorize(column)))
             column = as_read[name][1]
-        return column if name in OPTION_COLUMNS else _labels(name, column)
+        return column if name in options else _labels(name, column)
 
-    columns = map_columns(typed, [column for _, column in raw.frame.items()], len(raw.frame))
-    frame = pd.DataFrame(dict(zip(raw.frame.columns, columns, strict=True)), copy=False)
+    columns = map_columns(typed, [column for _, column in frame.items()], len(frame))
+    frame = pd.DataFrame(dict(zip(frame.columns, columns, strict=True)), copy=False)
     if "trial" not in frame.columns:
-        groups = [frame[name] for name in ("participant", "block", "block_index") if name in frame]
-        trial = frame.groupby([pd.Series(raw.file_numbers()), *groups], dropna=False).cumcount()
-        frame.insert(list(frame.columns).index("participant") + 1, "trial", trial + 1)
+        place = list(frame.columns).index("participant") + 1
+        frame.insert(place, "trial", in_row_order(frame, raw))
         notes.append("Trials are numbered in the order of their rows.")
 
     frame = frame.assign(**read_choices(frame, settings, raw.locate, notes))
     amounts, coding = read_outcomes(frame, settings, numbers)
     if "rt" in frame.columns:
-        amounts["rt"] = _seconds(frame, settings.rt_unit, numbers)
+        amounts["rt"] = read_seconds(frame, settings.rt_unit, numbers, notes)
+    if settings.forgone_shown:
+        frame = _with_forgone_shown(frame)
     series = {name: pd.Series(values, copy=False) for name, values in amounts.items()}
     return Interpreted(frame.assign(**series), coding, as_read)
 
@@ -100,18 +122,15 @@ def _labels(name: str, column: pd.Series) -> pd.Series:
         (codes,), ids = encode([column])
         return categorical(codes, ids)
     # "None" is a fair name for a condition, such as no drug.
-    encoded = encode([column], lambda value: "None" if value == "None" else option_label(value))
-    (codes,), labels = one_spelling(*encoded, _DESIGN_WORDS[name])
+    encoded = encode([column], lambda value: "None" if value == "None" else logged_label(value))
+    (codes,), labels = one_spelling(*encoded, _DESIGN_WORDS.get(name, ()))
     return categorical(codes, labels)
 
 
-def _seconds(frame: pd.DataFrame, unit: str, numbers: NumberReader) -> Floats:
-    """Reaction times. A missed trial has none, whatever was logged for it."""
-    answered = frame["choice"].notna().to_numpy()
-    values, other = numbers.parse(frame["rt"])
-    problem = "is not a reaction time. Empty the cell, or set the column aside with --column rt=."
-    refuse_rows(answered & (other | (values < 0)), frame["rt"], problem, numbers.locate)
-    seconds = values / (1000 if unit == "ms" else 1)
-    seconds[~answered] = np.nan
-    check_seconds(seconds, frame["participant"])
-    return seconds
+def _with_forgone_shown(frame: pd.DataFrame) -> pd.DataFrame:
+    if "forgone_shown" in frame.columns and (frame["forgone_shown"] == 0).any():
+        raise TrialTableError(
+            "forgone_shown=True (--forgone-shown) says that every trial showed the unchosen "
+            "outcomes, but the column 'forgone_shown' says that some did not. Leave the option out."
+        )
+    return frame.assign(forgone_shown=1)

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Bools, Floats
+from choicegym.trials.domains import labelled_signs
 from choicegym.trials.labels import encode, listing
+from choicegym.trials.offers import position_columns
 from choicegym.trials.ordering import has_values
-from choicegym.trials.reading.cells import NumberReader, loose, matches
+from choicegym.trials.reading.cells import NumberReader, loose
 from choicegym.trials.reading.settings import ReadSettings
-from choicegym.trials.schema import Locate, TrialTableError, refuse_rows
+from choicegym.trials.schema import SIDES, Locate, TrialTableError, refuse_rows, require_columns
 
 YEN_PER_UNIT = 10
 
@@ -20,19 +22,34 @@ _WINS = ("win", "won", "gain", "reward", "rewarded", "correct", "true")
 _LOSSES = ("loss", "lose", "lost", "punishment", "no reward", "unrewarded", "incorrect", "false")
 _WIN_OR_LOSS = dict.fromkeys(_WINS, 1.0) | dict.fromkeys(_LOSSES, -1.0)
 _MISSING_CODES = (-9999, -999, -99, 99, 999, 9999)
+_NO_FEEDBACK = "If no outcome was shown, its value is None (--outcome CODE=)."
 _SURE_AMOUNTS = {"zero_a": 0, "zero_b": 0, "sure10": 1, "sure20": 2}
 
 
 def read_outcomes(
     frame: pd.DataFrame, settings: ReadSettings, numbers: NumberReader
 ) -> tuple[dict[str, Floats], str]:
-    """`outcome` and any `forgone` in model units, and a description of how they were coded."""
-    names = [name for name in ("outcome", "forgone") if name in frame.columns]
+    """Every column of outcomes in model units, and a description of how they were coded."""
     codes = dict(_WIN_OR_LOSS if settings.task == "reversal" else _TRUTH)
     declared = settings.outcomes if isinstance(settings.outcomes, Mapping) else {}
     answered = frame["choice"].notna().to_numpy()
     steps: list[str] = []
-    columns = [_values(frame[name], answered, declared, codes, numbers, steps) for name in names]
+    read = {
+        name: _values(frame[name], answered, declared, codes, numbers, steps)
+        for name in ("outcome", "forgone")
+        if name in frame.columns
+    }
+    positions, choice = position_columns(frame), frame["choice"]
+    by_side = not positions and set(choice.cat.categories) == set(SIDES)
+    for position in SIDES if by_side else positions:
+        if (name := f"{position}_outcome") in frame.columns:
+            there = np.ones(len(frame), bool) if by_side else frame[position].notna().to_numpy()
+            needed = there & (answered | ~numbers.parse(frame[name])[1])
+            read[name] = _values(frame[name], needed, declared, codes, numbers, steps)
+    if "outcome" not in read:
+        read = _from_payoffs(frame, positions, read) | read
+        frame = frame.assign(outcome=read["outcome"])
+    names, columns = list(read), list(read.values())
     values = np.stack(columns) if len(columns) > 1 else columns[0][np.newaxis]
     if np.isnan(values[0]).all():
         empty = "outcome" if answered.any() else "choice"
@@ -48,8 +65,9 @@ def read_outcomes(
     if automatic and settings.task == "reversal":
         if len(_levels(values)) == 1:
             problem = (
-                "may stand for the other outcome, since only one is ever logged. Give its value "
-                'with outcomes={"": -1} (--outcome =-1), or use outcomes="as-given".'
+                "may stand for the other outcome, since only one is ever logged. Give its value, "
+                'as in outcomes={"": -1} (--outcome =-1) if it is a loss. If no outcome was shown '
+                'on those trials, use outcomes="as-given".'
             )
             refuse_rows(answered & np.isnan(values[0]), frame["outcome"], problem, numbers.locate)
         values = _wins_and_losses(values, frame["outcome"], numbers.locate, steps)
@@ -64,10 +82,30 @@ def read_outcomes(
     return dict(zip(names, values, strict=True)), description
 
 
+def _from_payoffs(
+    frame: pd.DataFrame, positions: tuple[str, ...], read: Mapping[str, Floats]
+) -> dict[str, Floats]:
+    """`outcome`, and with two positions `forgone`, from what each option would pay."""
+    payoffs = [f"{position}_outcome" for position in positions or SIDES]
+    require_columns(frame.columns, payoffs, "The table")
+    if not read.keys() >= set(payoffs):
+        raise TrialTableError(
+            "The table has 'left_outcome' and 'right_outcome', but does not say which option was "
+            "on which side. Map 'left' and 'right'."
+        )
+    offered = [frame[position] for position in positions] or SIDES
+    taken = [(frame["choice"] == option).to_numpy() for option in offered]
+    paid = [read[name] for name in payoffs]
+    derived = {"outcome": np.select(taken, paid, np.nan)}
+    if len(paid) == 2:
+        derived["forgone"] = np.select(taken, paid[::-1], np.nan)
+    return derived
+
+
 def _values(
     column: pd.Series,
     answered: Bools,
-    declared: Mapping[Any, float],
+    declared: Mapping[Any, float | None],
     words: Mapping[str, float],
     numbers: NumberReader,
     steps: list[str],
@@ -78,17 +116,18 @@ def _values(
     if declared or other.any():
         (cells,), labels = encode([column], loose)
         meanings = {**words, **{loose(code): value for code, value in declared.items()}}
-        coded = np.array([meanings.get(label, np.nan) for label in (*labels, "")])[cells]
-        values = np.where(np.isnan(coded), values, coded)
-        other &= np.isnan(coded)
+        listed = np.array([label in meanings for label in (*labels, "")])[cells]
+        coded = np.array([meanings.get(label) for label in (*labels, "")], np.float64)[cells]
+        values = np.where(listed, coded, values)
+        other &= ~listed
         steps += [
-            f"{label or 'empty'} as {meanings[label]:g}"
+            f"{label or 'empty'} as {'none' if (to := meanings[label]) is None else f'{to:g}'}"
             for label in (*labels, "")
             if label in meanings
         ]
     problem = (
         "is not a finite number. If it is a code, give its value with outcomes= "
-        "(--outcome CODE=VALUE)."
+        f"(--outcome CODE=VALUE). {_NO_FEEDBACK}"
     )
     refuse_rows(other, column, problem, numbers.locate)
     return values if (answered | np.isnan(values)).all() else np.where(answered, values, np.nan)
@@ -117,8 +156,8 @@ def _wins_and_losses(values: Floats, column: pd.Series, locate: Locate, steps: l
     if np.isin(levels, (-1, 1)).all():
         return values
     problem = (
-        "looks like a code for a missing outcome. Empty the cell, or give its value with "
-        "outcomes= (--outcome CODE=VALUE)."
+        "looks like a code for a missing outcome. Give its value with outcomes= "
+        f"(--outcome CODE=VALUE). {_NO_FEEDBACK}"
     )
     for code in np.intersect1d(levels, _MISSING_CODES):
         if len(levels) == 2 and -code not in levels:
@@ -133,10 +172,13 @@ def _wins_and_losses(values: Floats, column: pd.Series, locate: Locate, steps: l
         steps.append(f"the sign of {_shown(levels)}")
         return np.sign(values)
     rarest = pd.Series(values[0]).value_counts().index[-1]
+    # The sign of codes such as 1 and 2 would make every trial a win.
+    signed = levels[0] < 0 < levels[-1] and not np.isin(levels, _MISSING_CODES).any()
     problem = (
         f"is one of the outcomes {_shown(levels)}, which are not plainly one win and one loss. "
-        "Give each code's value with outcomes= (--outcome 2=-1), take their sign with "
-        'outcomes="sign", or keep them with outcomes="as-given".'
+        "If they are codes, give each one's value with outcomes= (--outcome CODE=VALUE). "
+        f'{_NO_FEEDBACK} If they are amounts, keep them with outcomes="as-given"'
+        + (', or take their sign with outcomes="sign".' if signed else ".")
     )
     refuse_rows(values[0] == rarest, column, problem, locate)
     return values
@@ -154,7 +196,7 @@ def _risk_units(values: Floats, column: pd.Series, locate: Locate, steps: list[s
     problem = (
         f"is one of the outcomes {_shown(levels)}, which are neither the risk task's model units "
         "(0, 1, 2) nor its yen (0, 10, 20). Give the amount that counts as 1, the smaller sure "
-        "payoff, with outcome_unit= (--outcome-unit)."
+        "payoff, with outcome_unit= (--outcome-unit). If only this cell is amiss, correct it."
     )
     refuse_rows(np.logical_or.reduce(min(misfits, key=np.count_nonzero)), column, problem, locate)
     return values
@@ -202,8 +244,8 @@ def _domains(frame: pd.DataFrame) -> tuple[Bools, Bools]:
     gain = loss = np.zeros(len(frame), bool)
     for name in ("domain", "condition", "block"):
         if name in frame.columns and not (gain | loss).all():
-            gain = matches(frame[name], ("gain", "gains", "win"))
-            loss = matches(frame[name], ("loss", "losses", "lose"))
+            signs = labelled_signs(frame[name])
+            gain, loss = signs > 0, signs < 0
     return gain, loss
 
 

@@ -1,9 +1,12 @@
 """A table of participants' traits and groups, and its join to the trials."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from choicegym.support.files import PathLike
+from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.headers import find_column, name_key
 from choicegym.trials.labels import decode, encode, identifier, listing, option_label, relabel
 from choicegym.trials.reading.cells import NumberReader, one_spelling
@@ -15,7 +18,7 @@ from choicegym.trials.schema import TrialTableError, refuse_rows, require_column
 
 
 def read_participants(
-    source: pd.DataFrame | PathLike,
+    source: Frame | PathLike,
     *,
     id_column: str | None = None,
     decimal: str | None = None,
@@ -33,7 +36,7 @@ def read_participants(
     raw.refuse_short_rows()
     names = list(raw.frame.columns)
     columns = {"participant": _id_column(names, id_column, raw.headers[0][0])}
-    sources = match_columns(raw, columns, ["participant"], ["participant"])
+    sources = match_columns(raw, columns, ["participant"])
     frame = rename_columns(raw, sources, ["participant"]).frame
     if frame.empty:
         raise TrialTableError(f"{raw.headers[0][0]} has no rows under its header.")
@@ -74,13 +77,14 @@ def _trait(column: pd.Series, numbers: NumberReader) -> pd.Series:
     return trait
 
 
-def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLike) -> pd.DataFrame:
+def join_participants(trials: Frame, participants: Frame | PathLike) -> pd.DataFrame:
     """Add the participants' columns to each of their trials, keeping the trials' order and index.
 
     Rows match on `participant` and on every other column that both tables have, such as a wave.
     A key that appears twice is refused, and so is a trial with no match. Participants with no
-    trials are left out.
+    trials are left out. BIDS's `sub-01` matches `01`, if only one table has the prefix.
     """
+    trials, participants = as_pandas(trials), as_pandas(participants)
     if isinstance(participants, pd.DataFrame):
         levels = [n for n in participants.index.names if n is not None and n not in participants]
         people = participants.reset_index(levels) if levels else participants
@@ -95,9 +99,8 @@ def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLik
 
     key = np.zeros(len(people) + len(trials), np.int64)
     for name in keys:
-        codes, labels = encode(
-            [people[name], trials[name]], identifier if name == "participant" else _level
-        )
+        columns = [people[name], trials[name]]
+        codes, labels = encode(columns, _id_reader(columns) if name == "participant" else _level)
         key = pd.factorize(key * (len(labels) + 1) + np.concatenate(codes))[0]
     theirs, ours = pd.Index(key[: len(people)]), key[len(people) :]
 
@@ -114,12 +117,20 @@ def join_participants(trials: pd.DataFrame, participants: pd.DataFrame | PathLik
             f"The participants table has no row for {' and '.join(keys)} "
             f"{_named(trials.loc[match < 0, keys])}. "
             + (f"It has rows with no trials for {_named(unused)}. " if len(unused) else "")
-            + "IDs are matched as typed, so 007 is not 7."
+            + "IDs are matched as typed, so 007 is not 7. If nothing is known of someone, give "
+            "them a row with empty cells, or leave their trials out with drop= (--drop)."
         )
     added = people.drop(columns=keys).take(match).set_axis(trials.index)
     joined = pd.concat([trials, added], axis="columns")
     joined.attrs = trials.attrs
     return joined
+
+
+def _id_reader(columns: list[pd.Series]) -> Callable[[object], str]:
+    prefixed = [all(identifier(who).startswith("sub-") for who in ids.unique()) for ids in columns]
+    if prefixed[0] == prefixed[1]:
+        return identifier
+    return lambda who: identifier(who).removeprefix("sub-")
 
 
 def _level(value: object) -> str:

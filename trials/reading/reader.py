@@ -1,7 +1,8 @@
 """`read_trials`: from the files that a lab has to the trial table."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,37 @@ import pandas as pd
 
 from choicegym.support.files import PathLike
 from choicegym.trials.exclusions import apply_exclusions
-from choicegym.trials.headers import name_key
+from choicegym.trials.frames import as_pandas
+from choicegym.trials.gaps import ADVICE, find_gaps
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, listing
 from choicegym.trials.pairs import UNSEEN
+from choicegym.trials.reading.accuracy import is_by_accuracy
 from choicegym.trials.reading.cells import matches
+from choicegym.trials.reading.conventions import refuse_blinded_ids, with_conventions
+from choicegym.trials.reading.false_options import (
+    refuse_accuracy_as_choice,
+    refuse_places_as_options,
+)
 from choicegym.trials.reading.interpretation import interpret
 from choicegym.trials.reading.mapping import (
-    HBAYESDM_ID,
+    OUR_NAMES,
     PARTICIPANT_ALIASES,
     filter_rows,
+    in_our_spelling,
     match_columns,
     rename_columns,
+    require_in_every_file,
 )
+from choicegym.trials.reading.numbering import counts_screens, without_gaps
 from choicegym.trials.reading.participants import join_participants, read_participants
 from choicegym.trials.reading.settings import ReadSettings, load_settings
-from choicegym.trials.reading.slips import refuse_slips, refuse_unmapped_sides
+from choicegym.trials.reading.slips import refuse_slips
 from choicegym.trials.reading.summary import ReadSummary
 from choicegym.trials.reading.tables import RawTable, Source, read_table
-from choicegym.trials.schema import COLUMNS, SIMULATED, TrialTableError
+from choicegym.trials.schema import CONDITION_COLUMNS, SIMULATED, TrialTableError
+
+_PAYOFF = re.compile("(left|right|better|worse|option_[0-9]+)_outcome")
 
 
 def read_trials(
@@ -36,29 +49,36 @@ def read_trials(
     task: str | None = None,
     columns: Mapping[str, str] | None = None,
     settings: PathLike | ReadSettings | None = None,
-    **options: Any,
+    **more: Any,
 ) -> pd.DataFrame:
     """Read trials into the trial table, in the order of the input's rows.
 
     `print(reading_summary(trials))` says what was read.
 
     Args:
-        source: A file, a glob, a folder, a list of those, or a DataFrame. Files may be CSV, TSV or
-            other separated text, Excel, Parquet or jsPsych JSON.
+        source: A file, a glob, a folder, a list of those, or a pandas or polars DataFrame. Files
+            may be CSV, TSV or other separated text, Excel, Parquet or jsPsych JSON.
         task: "reversal" or "risk", to have outcomes checked and put in that task's model units.
             Without it they are used as given.
         columns: Our name to yours, as in `{"participant": "subject"}`. "" sets a column aside.
+            Besides the trial table's names there are "pair", for a cell such as AB, and
+            "accuracy" with "better", "worse", "better_outcome" and "worse_outcome".
         settings: A TOML file of any of these options. Arguments override it.
 
     Keyword Args:
         from_filename: Columns to take from each file's name, as in "sub-{participant}_*".
+        header: The columns' names, in order, for files that have no header.
         row_order: Number the trials in the order of their rows, if no column does.
+        renumber: Close the gaps in the trial numbers, where no trial that teaches is absent.
         keep, drop: Filters on rows, as in `keep={"phase": "task"}`. "" is an empty cell.
-        sides: The keys logged for left and right, as in `("f", "j")`, or a mapping to the sides.
+        options: The options that every trial offers, by position, as in `["a", "b", "c"]`.
+        sides: The key logged for each position, as in `("f", "j")`, or a mapping to the positions.
         missed: The choices that mark a missed trial. An empty cell and NA always do.
         outcomes: Each code's value, as in `{"hit": 1, "miss": -1}`; or "sign"; or "as-given".
+            None stands for a trial that showed no outcome.
         outcome_unit: The amount that counts as 1.
         losses: Whether the loss domain's outcomes are logged as "positive" or "negative".
+        forgone_shown: Every trial showed what the unchosen options paid.
         rt_unit: "s", the default, or "ms".
         participants: A file or DataFrame of traits to join on.
         exclude: Exclusion rules to apply, as in "mccoy2025-exp2".
@@ -69,27 +89,34 @@ def read_trials(
     Raises:
         TrialTableError: The input is faulty or ambiguous. The message says where, and what to do.
     """
-    given = {"task": task, "columns": columns, **options}
+    given = {"task": task, "columns": columns, **more}
     if isinstance(settings, ReadSettings):
         chosen = load_settings(**vars(settings) | {k: v for k, v in given.items() if v is not None})
     else:
         chosen = load_settings(settings, **given)
 
     notes: list[str] = []
-    raw, filtered_out = _trial_rows(source, chosen, notes)
+    source = as_pandas(source)
+    chosen = replace(chosen, columns=in_our_spelling(chosen.columns))
+    names = [*OUR_NAMES, *PARTICIPANT_ALIASES, *chosen.columns.values()]
+    everything = read_table(source, [*names, *chosen.keep, *chosen.drop], chosen)
+    chosen = with_conventions(everything, chosen, notes)
+    raw, filtered_out, sources = _trial_rows(everything, chosen)
     table = interpret(raw, chosen, notes)
     index = index_trials(table.encoded, locate=raw.locate)
-    refuse_slips(index, raw.locate)
-    if not index.has_positions and "left" not in map(name_key, chosen.columns):
-        refuse_unmapped_sides(index)
-    frame = table.as_text()
+    _refuse_doubts(index, raw, chosen, sources)
+    frame = _with_gaps_settled(table.as_text(), index, chosen, filtered_out, notes)
+    notes += _changing_conditions(index)
 
+    left_out = dict(+raw.left_out)
     excluded: dict[str, str] = {}
     if chosen.exclude:
         frame, failures = apply_exclusions(frame, chosen.exclude)
         reasons = failures.groupby("participant", sort=False)["reason"]
         excluded = {str(who): "; ".join(why) for who, why in reasons}
         notes.append(f"Exclusion rules {listing(chosen.exclude)}: {len(excluded)} excluded.")
+        if excluded:
+            left_out["of excluded participants"] = len(index.rows) - len(frame)
         index = index_trials(frame := frame.reset_index(drop=True))
     if chosen.participants is not None:
         people = read_participants(
@@ -108,15 +135,19 @@ def read_trials(
     if UNSEEN in index.options:
         notes.append(f"A block's only chosen option is taken as its first, against {UNSEEN!r}.")
 
+    rows = np.bincount(raw.file_numbers(), minlength=len(raw.headers))
+    unused = [raw.headers[number][0] for number in np.flatnonzero(rows == 0)]
     summary = ReadSummary(
         task=chosen.task,
-        files=0 if isinstance(source, pd.DataFrame) else len(raw.headers),
+        files=0 if isinstance(source, pd.DataFrame) else len(raw.headers) + len(raw.empty_files),
         **_counts(index),
-        filtered_out=filtered_out,
+        filtered_out=len(filtered_out.frame),
         options=list(index.options),
         outcomes=table.outcome_coding,
         notes=notes,
         excluded=excluded,
+        left_out=left_out,
+        empty_files=[*raw.empty_files, *unused],
     )
     frame.attrs = attrs | {"reading": asdict(summary)}
     if chosen.task:
@@ -124,28 +155,71 @@ def read_trials(
     return frame
 
 
-def _trial_rows(source: Source, settings: ReadSettings, notes: list[str]) -> tuple[RawTable, int]:
-    """The rows that are trials, under our column names, and how many were filtered out."""
-    names = [*COLUMNS, *PARTICIPANT_ALIASES, *settings.columns.values()]
-    everything = read_table(source, [*names, *settings.keep, *settings.drop], settings)
-    sources = match_columns(
-        everything, settings.columns, COLUMNS, ("participant", "choice", "outcome")
-    )
-    # hBayesDM's files need no trial numbers, since it goes by the order of the rows.
-    if not settings.row_order and name_key(sources["participant"]) != name_key(HBAYESDM_ID):
-        match_columns(everything, settings.columns, COLUMNS, ["trial"])
-    raw = filter_rows(everything, settings, sources)
+def _trial_rows(
+    everything: RawTable, settings: ReadSettings
+) -> tuple[RawTable, RawTable, dict[str, str]]:
+    """The rows that are trials and those filtered out, under our names, and each name's source."""
+    sources = match_columns(everything, settings.columns, OUR_NAMES)
+    payoffs = [name for name in (*sources, *everything.frame) if _PAYOFF.fullmatch(name)]
+    required = [
+        "participant",
+        "accuracy" if is_by_accuracy(settings, "choice" in sources) else "choice",
+        *(["outcome"] if "outcome" in sources or not payoffs else []),
+    ]
+    require_in_every_file(everything, sources, required)
+    if "outcome" not in sources:
+        require_in_every_file(everything, sources, [name for name in sources if name in payoffs])
+    if not settings.row_order:
+        require_in_every_file(everything, sources, ["trial"])
+    raw, others = filter_rows(everything, settings, sources)
     raw.refuse_short_rows()
     if raw.frame.empty:
-        cause = (
-            "no rows under the header" if everything.frame.empty else "no row passes the filters"
-        )
+        cause = "no rows under the header" if others.frame.empty else "no row passes the filters"
         raise TrialTableError(f"No trials in {listing(name for name, _ in raw.headers)}: {cause}.")
-    if len(raw.headers) > 1:
-        rows = np.bincount(raw.file_numbers(), minlength=len(raw.headers))
-        if unused := [raw.headers[number][0] for number in np.flatnonzero(rows == 0)]:
-            notes.append(f"No trials in {listing(unused)}.")
-    return rename_columns(raw, sources, COLUMNS), len(everything.frame) - len(raw.frame)
+    refuse_blinded_ids(raw, sources)
+    raw, others = (rename_columns(part, sources, OUR_NAMES) for part in (raw, others))
+    return raw, others, sources
+
+
+def _refuse_doubts(
+    index: TrialIndex, raw: RawTable, settings: ReadSettings, sources: Mapping[str, str]
+) -> None:
+    """Refuse a table that is valid as it stands, but seems to mean something else."""
+    refuse_slips(index, raw.locate)
+    if not (settings.options or settings.sides or is_by_accuracy(settings, "choice" in sources)):
+        refuse_accuracy_as_choice(index, sources["choice"])
+    if not index.has_positions and "left" not in settings.columns:
+        refuse_places_as_options(index, sources.get("choice", ""))
+    if any(map(_PAYOFF.fullmatch, index.frame.columns)):
+        # Payoffs are checked when first used, and only now can a message name the file.
+        _ = index.outcomes
+
+
+def _with_gaps_settled(
+    frame: pd.DataFrame,
+    index: TrialIndex,
+    settings: ReadSettings,
+    filtered_out: RawTable,
+    notes: list[str],
+) -> pd.DataFrame:
+    """Close the gaps in `trial` where no trial is absent, and otherwise tell of them."""
+    gaps = find_gaps(index)
+    if settings.renumber or (gaps and counts_screens(index, gaps, filtered_out)):
+        notes.append("Trials are renumbered without gaps. 'trial_original' has the logged numbers.")
+        return frame.assign(trial=without_gaps(index), trial_original=frame["trial"])
+    if gaps:
+        notes.append(f"{gaps} A fit will be refused. {ADVICE}" if gaps.too_many else str(gaps))
+    return frame
+
+
+def _changing_conditions(index: TrialIndex) -> list[str]:
+    no_restarts, blocks = np.zeros(len(index.rows), bool), len(index.block_starts)
+    return [
+        f"{name!r} changes inside blocks, and learning carries on across the change. If it starts "
+        f"afresh there, fit with reset=['block', {name!r}]."
+        for name in CONDITION_COLUMNS
+        if name in index.frame.columns and len(index.stretches([name], no_restarts)) > blocks
+    ]
 
 
 def _counts(index: TrialIndex) -> dict[str, Any]:
@@ -160,4 +234,6 @@ def _counts(index: TrialIndex) -> dict[str, Any]:
         "missed": int(np.count_nonzero(~answered)),
         "forced": int(np.count_nonzero(index.on_offer == 1)),
         "without_outcome": int(np.count_nonzero(answered & np.isnan(index.outcome))),
+        "unscored": int(np.count_nonzero(answered & ~index.scored)),
+        "forgone_shown": int(np.count_nonzero(answered & index.shown)),
     }

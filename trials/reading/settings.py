@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -22,14 +23,18 @@ class ReadSettings:
     task: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     from_filename: str | None = None
+    header: Any = ()
     row_order: bool = False
+    renumber: bool = False
     keep: Mapping[str, Any] = field(default_factory=dict)
     drop: Mapping[str, Any] = field(default_factory=dict)
+    options: Any = ()
     sides: Any = None
     missed: Any = ()
-    outcomes: Mapping[Any, float] | str | None = None
+    outcomes: Mapping[Any, float | None] | str | None = None
     outcome_unit: float | None = None
     losses: str | None = None
+    forgone_shown: bool = False
     rt_unit: str = "s"
     participants: Any = None
     exclude: Any = ()
@@ -46,14 +51,23 @@ class ReadSettings:
             _expect(name, getattr(self, name), Mapping, "a mapping from column names")
         for name in ("from_filename", "encoding", "sheet"):
             _expect(name, getattr(self, name), str | None, "text")
-        _expect("row_order", self.row_order, bool, "true or false")
+        for name in ("row_order", "renumber", "forgone_shown"):
+            _expect(name, getattr(self, name), bool, "true or false")
+        self.header, self.options = _names(self.header), _names(self.options)
+        if self.header and not any(self.header):
+            raise ValueError("header takes the columns' names, as in ['choice', 'outcome'].")
+        if self.options and not _all_different(self.options):
+            raise ValueError(f"options takes two or more different labels, not {self.options}.")
         self.columns = {str(ours): str(theirs or "") for ours, theirs in self.columns.items()}
         self.keep = {name: _cells(values) for name, values in self.keep.items()}
         self.drop = {name: _cells(values) for name, values in self.drop.items()}
         self.missed, self.exclude = as_list(self.missed), as_list(self.exclude)
         self.sides = _sides(self.sides)
         if isinstance(self.outcomes, Mapping):
-            self.outcomes = {code: _number("outcomes", to) for code, to in self.outcomes.items()}
+            self.outcomes = {
+                code: None if to is None or str(to) == "" else _number("outcomes", to)
+                for code, to in self.outcomes.items()
+            }
         else:
             self.outcomes = _one_of("outcomes, unless a mapping,", self.outcomes, OUTCOME_CODINGS)
         if self.outcome_unit is not None:
@@ -109,19 +123,42 @@ def _undotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def _names(given: Any) -> list[str]:
+    """A list of labels, which a command gives as one text with commas."""
+    if isinstance(given, bool | Mapping | set):
+        raise ValueError(f"header and options take a list of names in order, not {given!r}.")
+    names = given.split(",") if isinstance(given, str) else as_list(given)
+    return [str(name).strip() for name in names]
+
+
+def _all_different(labels: list[Any]) -> bool:
+    return len({str(label).casefold() for label in labels} - {""}) == len(labels) > 1
+
+
 def _sides(sides: Any) -> dict[Any, str]:
+    """Each key's position, as `option_1`, `option_2` and so on."""
     if sides is None:
         return {}
-    if isinstance(sides, str):
-        sides = sides.split(",")
-    if isinstance(sides, Mapping) and set(sides) == {"left", "right"}:
+    by_side = isinstance(sides, Mapping) and set(sides) == {"left", "right"}
+    if by_side and set(sides.values()) != {"option_1", "option_2"}:
         sides = [sides["left"], sides["right"]]
     if isinstance(sides, Mapping):
-        return {key: _one_of("a side", to, ("left", "right")) or "" for key, to in sides.items()}
-    keys = as_list(sides)
-    if len(keys) != 2 or str(keys[0]).casefold() == str(keys[1]).casefold():
-        raise ValueError(f"sides takes two different keys, the left and the right, not {sides!r}.")
-    return {keys[0]: "left", keys[1]: "right"}
+        return {key: _position(to) for key, to in sides.items()}
+    keys = sides.split(",") if isinstance(sides, str) else as_list(sides)
+    if not _all_different(keys):
+        raise ValueError(
+            "sides takes two different keys, the left and the right, or one for each position in "
+            f"order, not {sides!r}."
+        )
+    return {key: f"option_{place}" for place, key in enumerate(keys, start=1)}
+
+
+def _position(name: object) -> str:
+    word = str(name).strip().lower()
+    word = {"left": "option_1", "right": "option_2"}.get(word, word)
+    if not re.fullmatch("option_[1-9][0-9]?", word):
+        raise ValueError(f"A side must be 'left', 'right', 'option_1' and so on, not {name!r}.")
+    return word
 
 
 def _one_of(name: str, value: object, allowed: tuple[str, ...]) -> str | None:

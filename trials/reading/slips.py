@@ -1,20 +1,15 @@
 """Slips of the hand that leave a table valid but change what it means."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from choicegym.trials.index import TrialIndex
-from choicegym.trials.labels import encode, listing, option_label
-from choicegym.trials.pairs import MISS_CODE, UNSEEN
-from choicegym.trials.reading.choices import SIDE_WORDS, response_key
+from choicegym.trials.labels import listing
+from choicegym.trials.pairs import MISS_CODE
 from choicegym.trials.schema import Locate, TrialTableError, refuse_rows
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _MOST_CHECKED = 20
-_RESPONSES = [set(SIDE_WORDS), *map(set, ("lr", "fj", "dk", "sk", "sl", "al", "ei", "qp", "zm"))]
-_STIMULUS = re.compile("stim|im(a)?g|pic|opt|symbol|shape|cue|card|fractal")
 
 
 def refuse_slips(index: TrialIndex, locate: Locate) -> None:
@@ -22,36 +17,21 @@ def refuse_slips(index: TrialIndex, locate: Locate) -> None:
     refuse_total_row(index.frame["participant"], locate)
     _refuse_split_participants(index.frame, locate)
     if "block" in index.frame.columns:
+        _refuse_blocks_of_one_trial(index)
         _refuse_stray_blocks(index, locate)
     if not index.has_positions:
         _refuse_miss_as_option(index, locate)
 
 
-def refuse_unmapped_sides(index: TrialIndex) -> None:
-    """Refuse choices that are sides or keys, beside columns in which stimuli change sides."""
-    frame = index.frame
-    chosen = {response_key(label) for label in index.options if label != UNSEEN}
-    if not any(chosen <= responses for responses in _RESPONSES):
-        return
-    for left in frame.columns:
-        right = left.replace("left", "right")
-        if left == right or right not in frame.columns:
-            continue
-        # Numbers on each side are more often payoffs or probabilities.
-        if frame[left].dtype != "str" and not _STIMULUS.search(left):
-            continue
-        (on_left, on_right), shown = encode([frame[left], frame[right]], option_label)
-        both = (on_left >= 0) & (on_right >= 0)
-        differ = both.any() and (on_left != on_right)[both].all()
-        named = {label.casefold() for label in shown}
-        if differ and np.isin(on_left[both], on_right[both]).any() and not chosen <= named:
-            raise TrialTableError(
-                f"Column 'choice' holds {listing(sorted(chosen))}, which may be sides or keys, "
-                f"while the options in {left!r} and {right!r} change sides. Map those with "
-                f'columns={{"left": "{left}", "right": "{right}"}} (--column left={left} --column '
-                f"right={right}), and name any keys with sides= (--sides). If the choices are "
-                'options as they are, say so with columns={"left": ""} (--column left=).'
-            )
+def _refuse_blocks_of_one_trial(index: TrialIndex) -> None:
+    """Refuse a `block` that numbers the trials, as E-Prime's often does."""
+    if len(index.block_participant) == len(index.rows) >= 3 * len(index.participants):
+        raise TrialTableError(
+            "Every block has one trial, so nothing could be learned in it. If the column 'block' "
+            'numbers the trials, use columns={"trial": "block"} (--column trial=block), with your '
+            'name for it. If it is something else, set it aside with columns={"block": ""} '
+            "(--column block=)."
+        )
 
 
 def _refuse_miss_as_option(index: TrialIndex, locate: Locate) -> None:
@@ -62,8 +42,9 @@ def _refuse_miss_as_option(index: TrialIndex, locate: Locate) -> None:
     for label in index.options:
         if MISS_CODE.fullmatch(label) or (one_and_two and label in ("0", "-1")):
             problem = (
-                "looks like a code for a missed trial. Declare it with missed= (--missed). If it "
-                "is an option, add 'left' and 'right' columns with the options offered."
+                "looks like a code for a missed trial. If nothing was chosen, declare it with "
+                "missed= (--missed). If it is an option, name all that are on offer with options= "
+                "(--options), or give each trial's in 'left' and 'right'."
             )
             choice = index.frame["choice"]
             refuse_rows((choice == label).to_numpy(), choice, problem, locate)
@@ -86,7 +67,8 @@ def _refuse_split_participants(frame: pd.DataFrame, locate: Locate) -> None:
         rows = column.isin(ids)
         if not frame.loc[rows, keys].duplicated().any():
             rarest = column[rows].astype("str").value_counts().index[-1]
-            problem = f"looks like one participant spelled in several ways: {listing(ids)}."
+            problem = f"looks like one participant spelled in several ways: {listing(ids)}. "
+            problem += "Give one person one spelling, and two people IDs that differ by more."
             refuse_rows((column == rarest).to_numpy(), column, problem, locate)
 
 

@@ -21,11 +21,32 @@ SUFFIXES = (*TEXT_SUFFIXES, *EXCEL_SUFFIXES, *JSON_SUFFIXES, *PARQUET_SUFFIXES)
 MAX_BYTES = 2_000_000_000
 """For all the files of one call. Twenty million simulated trials take less."""
 
+_THEN = "and pass that DataFrame to read_trials, or save it as CSV."
+_FROM_R = f"Load it with pyreadr.read_r(path), which gives a dict of tables, take one, {_THEN}"
+_OTHER_FORMATS = {
+    ".mat": "Load it with scipy.io.loadmat(path, simplify_cells=True), put a struct of equally "
+    f"long fields or a matrix into pandas.DataFrame(...), {_THEN}",
+    **dict.fromkeys((".rda", ".rdata", ".rds"), _FROM_R),
+    **dict.fromkeys(
+        (".sav", ".zsav"), f"Load it with pandas.read_spss(path), which needs pyreadstat, {_THEN}"
+    ),
+    ".dta": f"Load it with pandas.read_stata(path), {_THEN}",
+    ".sas7bdat": f"Load it with pandas.read_sas(path), {_THEN}",
+    ".feather": f"Load it with pandas.read_feather(path), {_THEN}",
+    ".psydat": "Read the .csv or .xlsx file that PsychoPy saved beside it.",
+    **dict.fromkeys((".edat", ".edat2", ".edat3"), "Export it from E-DataAid as text."),
+    **dict.fromkeys(
+        (".pkl", ".pickle"), f"Opening one can run code. If you trust it, load it, {_THEN}"
+    ),
+    **dict.fromkeys((".zip", ".gz"), "Unpack it first."),
+}
 _NOT_TRIALS = ("participants", "parameters", "readme", "license", "licence")
 
 
 def find_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
     """Each file once, a folder's or a glob's in natural order."""
+    if hasattr(source, "collect"):
+        raise TrialTableError("A lazy frame has no rows yet. Pass the result of its .collect().")
     given = as_list(source)
     paths = all(isinstance(item, str | os.PathLike) for item in given)
     if not paths or isinstance(source, Mapping | io.IOBase):
@@ -35,6 +56,12 @@ def find_files(source: PathLike | Iterable[PathLike]) -> list[Path]:
         raise TrialTableError("No files were given.")
     refuse_size("The input", sum(path.stat().st_size for path in files), MAX_BYTES)
     return list(files.values())
+
+
+def refuse_other_format(path: Path) -> None:
+    """Refuse a file of a kind that is not read, and say how to bring its table in."""
+    if advice := _OTHER_FORMATS.get(suffix := path.suffix.lower()):
+        raise TrialTableError(f"{path}: {suffix} files are not read directly. {advice}")
 
 
 def refuse_size(name: object, size: int, limit: int) -> None:
@@ -82,5 +109,7 @@ def _expand(path: Path) -> list[Path]:
         and file.stem.lower() not in _NOT_TRIALS
     ]
     if not files:
+        for other in sorted(path.iterdir()) if path.is_dir() else ():
+            refuse_other_format(other)
         raise FileNotFoundError(problem)
     return sorted(files, key=lambda file: natural_key(str(file)))

@@ -27,12 +27,30 @@ class ReadSummary:
     notes: list[str] = field(default_factory=list)
     excluded: dict[str, str] = field(default_factory=dict)
     """Why each excluded participant was excluded."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many rows are not among the trials, by reason."""
+    empty_files: list[str] = field(default_factory=list)
+    """The files that gave no trial."""
+    unscored: int = 0
+    forgone_shown: int = 0
+
+    @property
+    def rows(self) -> int:
+        """How many rows the input had, apart from each file's header."""
+        return self.trials + sum(self.left_out.values())
 
     def __str__(self) -> str:
         each = f"{self.fewest_trials:,}"
         if self.most_trials > self.fewest_trials:
             each += f" to {self.most_trials:,}"
-        unusual = {"forced": self.forced, "answered with no outcome": self.without_outcome}
+        unusual = {
+            "forced": self.forced,
+            "answered with no outcome": self.without_outcome,
+            "not to be scored": self.unscored,
+            "showing unchosen outcomes": self.forgone_shown,
+        }
+        reasons = ", ".join(f"{count:,} {why}" for why, count in self.left_out.items())
+        left_out = f"{self.rows - self.trials:,} of {_counted(self.rows, 'row')}"
         rows = {
             "Task": self.task or "not declared",
             "Participants": f"{self.participants:,}",
@@ -40,10 +58,13 @@ class ReadSummary:
             "Trials": f"{self.trials:,} ({each} a participant)"
             + "".join(f", {count:,} {kind}" for kind, count in unusual.items() if count),
             "Missed": f"{self.missed:,}",
-            "Filtered out": _counted(self.filtered_out, "row"),
+            "Left out": f"{left_out}: {reasons}" if reasons else left_out,
             "Options": listing(self.options),
             "Outcomes": self.outcomes,
         }
+        if self.empty_files:
+            count = _counted(len(self.empty_files), "file")
+            rows["No trials in"] = f"{count}: {listing(self.empty_files, 20)}"
         lines = [f"Read {_counted(self.files, 'file') if self.files else 'a DataFrame'}"]
         lines += [f"  {name:<13} {text}" for name, text in rows.items()]
         lines += [f"  {'Excluded':<13} {who}: {why}" for who, why in self.excluded.items()]

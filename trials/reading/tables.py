@@ -1,8 +1,9 @@
 """The rows of many files as one table that remembers where each row came from."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,16 +14,18 @@ import pyarrow as pa
 from choicegym.support.arrays import Bools, Ints
 from choicegym.support.files import PathLike
 from choicegym.support.progress import progress
+from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.headers import column_names, find_column, name_key
-from choicegym.trials.labels import decode, identifier
+from choicegym.trials.labels import decode, identifier, listing
 from choicegym.trials.reading.formats import read_sheets
 from choicegym.trials.reading.settings import ReadSettings
 from choicegym.trials.reading.sheets import Sheet
 from choicegym.trials.reading.sources import find_files, name_fields
-from choicegym.trials.reading.text_files import GORILLA_END
 from choicegym.trials.schema import TrialTableError
 
-Source: TypeAlias = pd.DataFrame | PathLike | Iterable[PathLike]
+Source: TypeAlias = Frame | PathLike | Iterable[PathLike]
+
+_GORILLA_END = "END OF FILE"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ class RawTable:
     short_rows: Ints
     semicolons: bool = False
     simulated: bool = False
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many rows were read and are not in `frame`, by reason."""
+    empty_files: list[str] = field(default_factory=list)
 
     def locate(self, row: int) -> str:
         """The file and row that a row came from."""
@@ -49,49 +55,74 @@ class RawTable:
         """Each row's position in `headers`."""
         return np.searchsorted(self.starts, self.origins, side="right") - 1
 
-    def select(self, rows: Bools) -> "RawTable":
-        """Only these rows."""
+    def select(self, rows: Bools, reasons: Mapping[str, int] | None = None) -> "RawTable":
+        """Only these rows. `reasons` counts the others."""
         if rows.all():
             return self
         frame = self.frame[rows].reset_index(drop=True)
-        return replace(self, frame=frame, origins=self.origins[rows])
+        left_out = self.left_out + Counter(reasons)
+        return replace(self, frame=frame, origins=self.origins[rows], left_out=left_out)
 
     def refuse_short_rows(self) -> None:
         """Refuse a row that lacks cells, which would otherwise pass for a missed trial."""
         if len(self.short_rows) and (short := np.isin(self.origins, self.short_rows)).any():
             raise TrialTableError(
                 f"{self.locate(int(short.argmax()))} has fewer cells than the header, so it may "
-                "be cut off or shifted. Complete the row, or remove it."
+                "be cut off or shifted. Complete the row, with empty cells for a missed trial, or "
+                "remove it if the session ended there."
             )
 
 
 def read_table(source: Source, names: Iterable[str], settings: ReadSettings) -> RawTable:
     """Read a source whose header holds some of `names`, leaving out its empty rows."""
     wanted = {name_key(name) for name in names if name}
+    source = as_pandas(source)
     if isinstance(source, pd.DataFrame):
         if settings.from_filename:
             raise TrialTableError("A DataFrame has no file name to take from_filename from.")
+        if settings.header:
+            raise TrialTableError("header= is for files. Map a DataFrame's columns with columns=.")
         return _without_blanks(_from_frame(source, wanted))
     files = find_files(source)
     if isinstance(settings.participants, str | os.PathLike) and len(files) > 1:
         traits = Path(settings.participants).expanduser().resolve()
         files = [path for path in files if path.resolve() != traits]
-    sheets = []
-    with progress("Reading files", len(files), "files") as advance:
+    sheets: list[Sheet] = []
+    empty_files, blank_rows = [], 0
+    with progress("Reading files", len(files)) as advance:
         for path in files:
-            sheets += read_sheets(path, wanted, settings)
+            found = read_sheets(path, wanted, settings)
+            # A session that ended at once leaves a header that may lack columns.
+            hollow = [sheet for sheet in found if _has_no_cells(sheet.table)]
+            sheets += [sheet for sheet in found if not _has_no_cells(sheet.table)]
+            blank_rows += sum(len(sheet.table) + sheet.rows_above for sheet in hollow)
+            empty_files += [str(path)] * (len(hollow) == len(found))
             advance(1)
-    raw = _without_blanks(_stack(sheets))
+    if not sheets:
+        raise TrialTableError(
+            f"{listing(empty_files)} {'is' if len(files) == 1 else 'are each'} empty, or "
+            f"{'has' if len(files) == 1 else 'have'} no rows under the header."
+        )
+    raw = _stack(sheets)
+    left_out = raw.left_out + Counter({"empty": blank_rows})
+    raw = _without_blanks(replace(raw, empty_files=empty_files, left_out=left_out))
     if settings.from_filename:
         return _with_name_fields(raw, [name_fields(s.path, settings.from_filename) for s in sheets])
     return raw
+
+
+def _has_no_cells(table: pa.Table) -> bool:
+    return all(column.null_count == len(table) for column in table.columns)
 
 
 def _without_blanks(raw: RawTable) -> RawTable:
     unnamed = [name for name in raw.frame.columns if name.startswith("unnamed")]
     unused = [name for name in unnamed if _blank(raw.frame[name]).all()]
     raw = replace(raw, frame=raw.frame.drop(columns=unused))
-    return raw.select(~_empty_rows(raw.frame))
+    reasons = _not_data(raw.frame)
+    kept = np.ones(len(raw.frame), bool)
+    kept[list(reasons)] = False
+    return raw.select(kept, Counter(reasons.values()))
 
 
 def _from_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
@@ -114,11 +145,11 @@ def _from_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
 def _with_name_fields(raw: RawTable, fields: list[dict[str, str]]) -> RawTable:
     """Add the columns that each file's name holds, in place of any of the same name."""
     frame, headers = raw.frame.copy(deep=False), raw.headers
-    for position, field in enumerate(fields[0]):
-        name = field.lower()
+    for position, part in enumerate(fields[0]):
+        name = part.lower()
         if found := find_column(frame.columns, name):
             frame = frame.rename(columns={found: f"{found}_original"})
-        frame.insert(position, name, decode(raw.file_numbers(), (own[field] for own in fields)))
+        frame.insert(position, name, decode(raw.file_numbers(), (own[part] for own in fields)))
         headers = [(file, [name, *header]) for file, header in headers]
     return replace(raw, frame=frame, headers=headers)
 
@@ -148,7 +179,10 @@ def _stack(sheets: list[Sheet]) -> RawTable:
     short_rows = [
         start + row for sheet, start in zip(sheets, starts, strict=True) for row in sheet.short_rows
     ]
-    return RawTable(
+    repeats = np.zeros(len(frame), bool)
+    for sheet, start in zip(sheets, starts, strict=True):
+        repeats[start + np.array(sheet.repeated_headers, np.int64)] = True
+    raw = RawTable(
         frame=frame,
         origins=np.arange(len(frame)),
         starts=starts,
@@ -157,7 +191,9 @@ def _stack(sheets: list[Sheet]) -> RawTable:
         short_rows=np.array(short_rows, np.int64),
         semicolons=any(sheet.semicolons for sheet in sheets),
         simulated=any(sheet.simulated for sheet in sheets),
+        left_out=Counter({"above the header": sum(sheet.rows_above for sheet in sheets)}),
     )
+    return raw.select(~repeats, {"repeating the header": int(repeats.sum())})
 
 
 def _blank(column: pd.Series) -> Bools:
@@ -167,15 +203,16 @@ def _blank(column: pd.Series) -> Bools:
     return blank
 
 
-def _empty_rows(frame: pd.DataFrame) -> Bools:
-    """Rows with nothing in them but a comment, or the line that ends a Gorilla export."""
-    empty = np.zeros(len(frame), bool)
+def _not_data(frame: pd.DataFrame) -> dict[int, str]:
+    """The rows with nothing in them but a comment or the line that ends a Gorilla export."""
     # Such a row's second cell is blank, which is quick to look for.
     rows = np.flatnonzero(np.any([_blank(frame[name]) for name in frame.columns[:2][-1:]], axis=0))
     if not len(rows):
-        return empty
+        return {}
     for name in frame.columns[1:]:
         rows = rows[_blank(frame[name].take(rows))]
-    firsts = map(identifier, frame.iloc[rows, 0])
-    empty[rows] = [text in ("", GORILLA_END) or text.startswith("# ") for text in firsts]
-    return empty
+    kinds = {"": "empty", "# ": "with a comment", _GORILLA_END: f"with {_GORILLA_END}"}
+    firsts = (
+        text[:2] if text[:2] == "# " else text for text in map(identifier, frame.iloc[rows, 0])
+    )
+    return {int(row): kinds[text] for row, text in zip(rows, firsts, strict=True) if text in kinds}

@@ -2,142 +2,156 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from choicegym.trials.escaping import ESCAPED
-from choicegym.trials.headers import HEADER_SEARCH_ROWS, Header, column_names, find_header
-from choicegym.trials.reading.decoding import open_utf8
-from choicegym.trials.reading.sheets import TEXT, Sheet, sheet_from_rows
+from choicegym.trials.headers import HEADER_SEARCH_ROWS, Header, find_header
+from choicegym.trials.reading.decoding import decode_file
+from choicegym.trials.reading.settings import ReadSettings
+from choicegym.trials.reading.sheets import TEXT, Sheet, given_header, sheet_under
 from choicegym.trials.schema import TrialTableError
 
 _SEPARATORS = ",;\t| "
-_HEAD_BYTES = 1 << 17
-GORILLA_END = "END OF FILE"
+_HEAD_CHARACTERS = 1 << 17
+_UNCLOSED = "Look for a quotation mark that is not closed."
 
 
-def read_text(path: Path, wanted: Collection[str], encoding: str | None) -> Sheet:
+def read_text(path: Path, wanted: Collection[str], settings: ReadSettings) -> list[Sheet]:
     """Read every cell as text. The separator is the one that reveals the `wanted` columns."""
-    file, quotes, apostrophes = open_utf8(path, encoding)
-    with file:
-        start = file.read_at(_HEAD_BYTES, 0)
-        lines = start.splitlines(keepends=True)[: 4 * HEADER_SEARCH_ROWS]
-        head = [line.decode(errors="ignore").removeprefix("\ufeff") for line in lines]
-        header, separator = _find_layout(head, wanted)
-        if not header.cells:
-            raise TrialTableError(f"{path} is empty, or does not start with a table.")
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        for _ in range(header.row + 1):
-            next(reader)
-        offset = sum(map(len, lines[: reader.line_num]))
-        size = max(_end_of_rows(file) - offset, 0)
+    text = decode_file(path, settings.encoding).removesuffix("\x1a")
+    head = io.StringIO(text[:_HEAD_CHARACTERS], newline="").readlines()[: 4 * HEADER_SEARCH_ROWS]
+    header, separator = _find_layout(head, wanted)
+    if not header.cells:
+        if text.strip(f"{_SEPARATORS}\r\n"):
+            raise TrialTableError(f"{path} does not start with a table.")
+        return []
+    if settings.header:
+        widths = {mark: find_header(_rows(head, mark), ()).cells for mark in _SEPARATORS}
+        separator = next((s for s in widths if len(widths[s]) == len(settings.header)), separator)
+        header = given_header(settings.header, widths[separator], path)
 
-        sheet = None
-        padded = separator == " " or f'{separator} "'.encode() in start
-        if not padded and quotes % 2 == 0:
-            # Arrow is many times faster than the csv module, but takes only rows of one length.
-            with suppress(pa.ArrowInvalid):
-                names = column_names(header.cells, wanted, path)
-                table = _parse_even_rows(
-                    file.get_stream(offset, size), names, separator, quotes > 0
-                )
-                sheet = Sheet(path, str(path), table, first_row=header.row + 2)
-        if sheet is None:
-            rows = _parse_any_rows(path, file.read_at(size, offset).decode(), header, separator)
-            sheet = sheet_from_rows(path, str(path), header, rows, wanted)
-    sheet.table = _blank_repeated_headers(sheet.table, header)
-    if apostrophes:
-        columns = [_unescaped(column) for column in sheet.table.columns]
-        sheet.table = pa.table(columns, names=sheet.table.column_names)
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    above = list(islice(reader, header.row + 1))[:-1]
+    body = _without_padding(text[sum(map(len, head[: reader.line_num])) :], separator)
+    table, counts = _split(body, len(header.cells), separator, path)
+    if '"' in body and body.count("\n") + (not body.endswith("\n")) > len(table):
+        _refuse_swallowed_rows(table, body.count('"') % 2 == 1, separator, path, header)
+    if separator != "," and _has_row_names(table, counts, len(header.cells)):
+        table = table.remove_column(0)
+    if "'" in body:
+        table = pa.table([_unescaped(column) for column in table.columns], names=table.column_names)
+    sheet = sheet_under(header, table, path, str(path), wanted, above=above, counts=counts)
     sheet.semicolons = separator == ";"
-    return sheet
+    return [sheet]
 
 
 def _find_layout(head: list[str], wanted: Collection[str]) -> tuple[Header, str]:
     found = []
     for separator in _SEPARATORS:
-        header = find_header(_lenient_rows(head, separator), wanted)
-        # A title splits into many words at its spaces, so width counts for nothing there.
-        found.append(((header.score[0], separator != " " and header.score[1]), header, separator))
+        header = find_header(_rows(head, separator), wanted)
+        # A title splits into many words at its spaces, so those beat only a single column.
+        width = min(header.score[1], 1.5) if separator == " " else header.score[1]
+        found.append(((header.score[0], width), header, separator))
         if header.score[0] > 2:
             break
     _, header, separator = max(found, key=lambda candidate: candidate[0])
     return header, separator
 
 
-def _lenient_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """A first look at a few lines, under a separator that may be the wrong one."""
     with suppress(csv.Error):
-        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        stripped = (line.strip() if separator == " " else line for line in lines)
+        yield from csv.reader(stripped, delimiter=separator, skipinitialspace=True)
 
 
-def _end_of_rows(file: pa.NativeFile) -> int:
-    start: int = max(file.size() - 64, 0)
-    tail = file.read_at(64, start).rstrip(b"\r\n\x1a")
-    return start + len(tail.removesuffix(b"\n" + GORILLA_END.encode()))
-
-
-def _parse_even_rows(
-    body: pa.NativeFile, names: list[str], separator: str, quoted: bool
-) -> pa.Table:
-    return pyarrow.csv.read_csv(
-        body,
-        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, TEXT),
-            null_values=[""],
-            strings_can_be_null=True,
-            check_utf8=False,
-        ),
-    )
-
-
-def _parse_any_rows(path: Path, body: str, header: Header, separator: str) -> list[list[str]]:
-    lines: Iterable[str] = io.StringIO(body, newline="")
+def _without_padding(body: str, separator: str) -> str:
+    """Without the spaces that align columns, or that hide a cell's opening quotation mark."""
     if separator == " ":
-        lines = (line.strip() for line in lines)
-    rows: list[list[str]] = []
+        return re.sub(r'("[^"]*")|^ +| +(?=[ \r\n]|$)', r"\1", body, flags=re.MULTILINE)
+    if '"' in body and f'{separator} "' in body:
+        return re.sub(rf'("[^"]*")|(?<=[{separator}]) +', r"\1", body)
+    return body
+
+
+def _split(body: str, width: int, separator: str, path: Path) -> tuple[pa.Table, dict[int, int]]:
+    """The cells, and the count of them in each row that does not have `width`.
+
+    The table is as wide as the longest row.
+    """
+    names = [str(place) for place in range(width)]
+    uneven: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.actual_columns][row.number - 1] = row.text
+        return "skip"
+
+    if not body:
+        return pa.table({name: pa.array([], TEXT) for name in names}), {}
     try:
-        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        raise TrialTableError(
-            f"{path}, row {header.row + 2 + len(rows)} cannot be split into cells ({error}). "
-            "Look for a quotation mark that is not closed."
-        ) from None
-    if separator != "," and _has_row_names(rows, len(header.cells)):
-        return [cells[1:] for cells in rows]
-    return rows
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode()),
+            # With threads, Arrow does not know the number of an uneven row.
+            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values='"' in body,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, TEXT),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        raise TrialTableError(f"{path} cannot be split into cells ({error}). {_UNCLOSED}") from None
+    if not uneven:
+        return table, {}
+
+    counts = {row: count for count, rows in uneven.items() for row in rows}
+    parts = [_split("\n".join(rows.values()), n, separator, path)[0] for n, rows in uneven.items()]
+    even = np.setdiff1d(np.arange(len(table) + len(counts)), list(counts), assume_unique=True)
+    joined = pa.concat_tables([table, *parts], promote_options="default")
+    joined = joined.select(sorted(joined.column_names, key=int))
+    return joined.take(np.argsort(np.concatenate([even, list(counts)]))), counts
 
 
-def _has_row_names(rows: list[list[str]], width: int) -> bool:
+def _refuse_swallowed_rows(
+    table: pa.Table, odd_quotes: bool, separator: str, path: Path, header: Header
+) -> None:
+    """Refuse a cell of several lines that look like rows, as follow a stray quotation mark."""
+    for column in table.columns:
+        several = pc.match_substring(column, "\n").fill_null(False)
+        rows = np.flatnonzero(several.to_numpy())
+        for row, cell in zip(rows, column.filter(several).to_pylist(), strict=True):
+            lines: Sequence[str] = cell.splitlines()[1:]
+            whole = sum(line.count(separator) == len(header.cells) - 1 for line in lines)
+            if whole >= (1 if odd_quotes else max(2, len(lines) - 1)):
+                raise TrialTableError(
+                    f"{path}, row {header.row + 2 + row} has a cell that runs on over the rows "
+                    f"below it. {_UNCLOSED}"
+                )
+
+
+def _has_row_names(table: pa.Table, counts: dict[int, int], width: int) -> bool:
     """Whether R's write.table put a row number, with no heading, before each row."""
-    return all(
-        len(cells) == width + 1 and cells[0] == str(number)
-        for number, cells in enumerate(rows, start=1)
-    ) and any(cells[-1] for cells in rows)
-
-
-def _blank_repeated_headers(table: pa.Table, header: Header) -> pa.Table:
-    """Files that were joined end to end repeat their header. Blank rows keep the row numbers."""
-    # The first cell may carry a byte-order mark.
-    named = [(n, cell) for n, cell in enumerate(header.cells) if n and cell]
-    repeats = None
-    for position, cell in named:
-        same = pc.equal(table[position], cell).fill_null(False)
-        repeats = same if repeats is None else pc.and_(repeats, same)
-        if not pc.any(repeats).as_py():
-            return table
-    if repeats is None:
-        return table
-    columns = [pc.if_else(repeats, None, column) for column in table.columns]
-    return pa.table(columns, names=table.column_names)
+    if table.num_columns != width + 1 or table[width].null_count == len(table):
+        return False
+    numbers = table[0].drop_null().to_pylist()
+    return len(numbers) == len(counts) == len(set(numbers)) and all(map(str.isdigit, numbers))
 
 
 def _unescaped(column: pa.ChunkedArray) -> pa.ChunkedArray:
