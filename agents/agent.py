@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from choicegym.agents.conditions import find_column
+from choicegym.agents.learner import Learner
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
+from choicegym.agents.offers import Offer
 from choicegym.envs.observation import read_offer
 from choicegym.envs.sampling import agent_stream
 from choicegym.envs.tasks.catalogue import Task, task_or_bandit
@@ -40,8 +41,8 @@ class Agent:
             given = list(levels.values()) or [parameters[name]]
             parameter.check(given)
             values[name] = float(given[0])
-        self._values = SimpleNamespace(**values)
         self._options = task.n_stimuli if task else 2
+        self._learner = Learner(model, values, self._options)
         self._rng = agent_stream(seed)
         self._check_task()
         self.reset()
@@ -51,17 +52,21 @@ class Agent:
         if self._options == 2:
             return
         model.check_options(self._options)
-        if model.preference(self._values, self._fresh(), self._fresh()) != 0:
+        if model.preference and any(self._learner.logits(Offer([0, 1]))):
             raise ValueError(
                 f"{model.name} leans towards the option whose label sorts first, and this task "
                 "does not show an agent the labels."
             )
 
+    @property
+    def state(self) -> list[Any]:
+        return self._learner.state
+
     def reset(self, seed: Seed = None) -> None:
         """Forget everything learned. With a seed, restart the random choices too."""
         if seed is not None:
             self._rng = agent_stream(seed)
-        self.state: list[SimpleNamespace] = []
+        self._learner.restart()
         self._knows_condition = not self._by_condition
 
     def probabilities(self, observation: Any, info: Mapping[str, Any] | None = None) -> Floats:
@@ -82,31 +87,18 @@ class Agent:
         outcome = math.nan if reward is None else float(reward)
         if math.isinf(outcome):
             raise ValueError(f"The reward must be finite, not {reward}.")
-        left, right, self.state = self._see(observation, info)
-        chosen, other = (right, left) if (action and right >= 0) or left < 0 else (left, right)
-        model, state, values = self.model, self.state, self._values
-        if not math.isnan(outcome):
-            model.learn(
-                values, state[chosen], state[other] if other >= 0 else self._fresh(), outcome
-            )
-            for option in range(self._options if model.idle else 0):
-                if option not in (chosen, other) and model.idle:
-                    model.idle(values, state[option], state[chosen])
+        offer = self._see(observation, info)
+        left, right = offer.options
+        self._learner.learn(offer, int(bool(action and right >= 0) or left < 0), outcome)
         self._knows_condition = not self._by_condition
 
-    def _fresh(self) -> SimpleNamespace:
-        return SimpleNamespace(**self.model.start(self._values))
-
-    def _see(
-        self, observation: Any, info: Mapping[str, Any] | None
-    ) -> tuple[int, int, list[SimpleNamespace]]:
-        """The two options, and the state that applies to them."""
+    def _see(self, observation: Any, info: Mapping[str, Any] | None) -> Offer:
         if self._by_condition and info is not None and self.task is not None:
             conditions = self.task.read_conditions(info)
             for name, (column, levels) in self._by_condition.items():
                 if column not in conditions:
                     raise ValueError(f"info does not say which {column} the next trial is in.")
-                setattr(self._values, name, float(levels[conditions[column]]))
+                setattr(self._learner.values, name, float(levels[conditions[column]]))
             self._knows_condition = True
         if not self._knows_condition:
             raise ValueError(
@@ -114,20 +106,13 @@ class Agent:
                 "observation: agent.act(observation, info)."
             )
         left, right, starts = read_offer(np.asarray(observation)) if self.task else (0, 1, False)
-        if starts or not self.state:
-            return left, right, [self._fresh() for _ in range(self._options)]
-        return left, right, self.state
+        if starts and self.model.reset != "participant":
+            self._learner.restart()
+        return Offer([left, right])
 
     def _log_odds(self, observation: Any, info: Mapping[str, Any] | None) -> float:
-        left, right, state = self._see(observation, info)
-        if left < 0 or right < 0:
-            return math.inf if right < 0 else -math.inf
-        preference = self.model.preference(
-            self._values, state[min(left, right)], state[max(left, right)]
-        )
-        if math.isnan(preference):
-            raise ValueError(f"{self.model.name}'s preference is not a number.")
-        return preference if left < right else -preference
+        left, right = self._learner.log_probabilities(self._see(observation, info))
+        return left - right
 
     def __repr__(self) -> str:
         return f"Agent({self.model.name}, {self.parameters})"

@@ -52,9 +52,9 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Part:
-    """An estimate, and where its blocks, units and effects are in the whole design."""
+    """An estimate, and where its stretches, units and effects are in the whole design."""
 
-    blocks: Ints
+    stretches: Ints
     participants: Ints
     effect_numbers: Ints
     estimate: Estimate

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.links import Link
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
-from choicegym.fitting.design.effects import Design
-from choicegym.fitting.design.priors import FullPrior, Priors, resolve
+from choicegym.fitting.design.priors import FullPrior, Priors
 from choicegym.fitting.design.settings import (
     By,
     Correlated,
@@ -23,14 +21,14 @@ from choicegym.fitting.design.settings import (
     is_robust_by_default,
     read_structure,
 )
+from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.em.iteration import fit_em
 from choicegym.fitting.estimate import Estimate, Part
 from choicegym.fitting.hyperparameters import count_extras
 from choicegym.fitting.individual import fit_individuals
 from choicegym.fitting.likelihood.at_values import total_by_participant
-from choicegym.fitting.likelihood.choices import encode_choices
-from choicegym.fitting.likelihood.needs import check_fittable
 from choicegym.fitting.likelihood.problem import Problem, independent_problems
+from choicegym.fitting.preparation import prepare
 from choicegym.fitting.results.individuals_table import Rows, individual_tables
 from choicegym.fitting.results.participants_table import participants_table
 from choicegym.fitting.results.population_table import population_tables
@@ -54,6 +52,7 @@ def fit(
     random: Formulas | None = None,
     correlated: Correlated | None = None,
     guessers: bool | None = None,
+    reset: Reset | None = None,
     participants: Any = None,
     fixed: Mapping[str, float] | None = None,
     tie: Ties | None = None,
@@ -79,6 +78,8 @@ def fit(
         participant's levels and slopes; True, only each parameter's own; False, nothing.
     guessers: by default a share of participants may be guessing. False assumes that all try.
         Both switches are off by default for "laplace-em" and for priors="hbayesdm".
+    reset: where learning restarts: "block", "participant", or wherever any of some columns changes.
+        By default with each block, unless people's choices show that it does not.
     participants: a table (or file) of groups and traits to join to the trials.
     fixed: parameters held at natural-scale values.
     tie: parameters that are one, as ["learning_rate_pos", "learning_rate_neg"]; or a mapping from
@@ -98,20 +99,19 @@ def fit(
         model, by, formula, random, fixed, tie, correlated, guessers, robust_by_default=robust
     )
     _check_method(method, structure, priors, sampling)
-    parameters, full_priors = resolve(model, priors, links)
     if participants is not None:
         trials = join_participants(trials, participants)
     # A shallow copy is enough to keep the caller's later edits out of the fit.
     index = index_trials(trials.copy(deep=False) if isinstance(trials, pd.DataFrame) else trials)
-    design = Design(index, parameters, structure)
-    check_fittable(model, index, design.split_columns)
-    choices, kernels = encode_choices(index), Kernels(model)
-    name = name or f"{model.name} {structure.describe([p.name for p in design.free])}".strip()
+    described, design, choices, full_priors, restarts = prepare(
+        index, model, structure, reset, priors, links
+    )
+    name, parameters, kernels = name or described, design.parameters, choices.kernels
     if not isinstance(seed, int | np.integer):
         seed = int(np.random.default_rng(seed).integers(2**32))
 
     with limited_threads(workers):
-        problems = independent_problems(design, choices, kernels)
+        problems = independent_problems(design, choices)
         _check_sizes(method, problems)
         rng, diagnostics = np.random.default_rng(seed), pd.DataFrame()
         if method == "mcmc" and design.effects:
@@ -128,12 +128,12 @@ def fit(
                     for problem, stream in zip(problems, rng.spawn(len(problems)), strict=True)
                 ]
         parts = [
-            Part(problem.blocks, problem.participants, problem.effect_numbers, estimate)
+            Part(problem.stretches, problem.participants, problem.effect_numbers, estimate)
             for problem, estimate in zip(problems, estimates, strict=True)
         ]
         rows = Rows(design)
         individuals, intervals = individual_tables(rows, parts)
-        scores = total_by_participant(choices, kernels, rows.by_block(individuals))
+        scores = total_by_participant(choices, rows.by_stretch(individuals))
 
     estimated = np.zeros(len(index.participants))
     for problem in problems:
@@ -151,6 +151,7 @@ def fit(
         structure=asdict(structure),
         priors={n: asdict(p) for n, p in full_priors.items() if method in ("mcmc", "map")},
         sampling=sampling,
+        reset=restarts,
         hyperparameters=sum(len(p.coefficients) + int(p.free_entries.trace()) for p in problems)
         + extras,
         extras=extras,
@@ -169,7 +170,7 @@ def fit(
         parts=parts,
         given_model=model,
     )
-    vars(result)["design"] = design
+    vars(result).update(design=design, kernels=kernels)
     if not result.converged:
         message = f"{name} did not converge. {' '.join(result.problems)}"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

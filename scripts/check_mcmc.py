@@ -172,7 +172,7 @@ def loo():
                 tree[name].values.reshape(-1, tree.sizes["parameter"]) for name in ("mu", "sigma")
             )
             alone = cg.fit(trials[mine], model, "map", priors=priors)
-            (problem,) = independent_problems(alone.design, alone.choices, alone.kernels)
+            (problem,) = independent_problems(alone.design, alone.choices)
             # Plain Monte Carlo from the refitted population shares nothing with the estimator.
             people = rng.normal(mu, sigma, (128 + 2**21 // len(mu), *mu.shape)).reshape(
                 -1, problem.size

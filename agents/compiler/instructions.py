@@ -19,10 +19,10 @@ def arithmetic(instruction: str) -> Callable[..., Any]:
     return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
 
 
-def call(builder: Any, name: str, x: Any) -> Any:
-    kind = ir.FunctionType(FLOATS, [FLOATS])
+def call(builder: Any, name: str, *operands: Any) -> Any:
+    kind = ir.FunctionType(FLOATS, [FLOATS] * len(operands))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-    return builder.call(function, [x])
+    return builder.call(function, operands)
 
 
 _multiply, _add = arithmetic("fmul"), arithmetic("fadd")
@@ -30,6 +30,14 @@ _multiply, _add = arithmetic("fmul"), arithmetic("fadd")
 
 def _all(value: float) -> Any:
     return (_INTEGERS if isinstance(value, int) else FLOATS)([value] * WIDTH)
+
+
+def remainder(builder: Any, a: Any, b: Any) -> Any:
+    """Python's a % b. The fused step is exact, and shows where the quotient was rounded up."""
+    quotient = call(builder, "floor", builder.fdiv(a, b))
+    left = call(builder, "fma", builder.fsub(_all(0.0), quotient), b, a)
+    overshot = builder.fcmp_ordered("<", builder.fmul(left, b), _all(0.0))
+    return builder.select(overshot, builder.fadd(left, b), left)
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:

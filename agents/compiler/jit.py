@@ -1,4 +1,4 @@
-"""Numba's decorators, with a cache that no edit can leave stale."""
+"""Numba's decorators, with a cache that neither an edit nor damage can leave in the way."""
 
 import hashlib
 import sys
@@ -6,12 +6,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+from numba import njit, types
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 
 # The source of the lane type, which all compiled code depends on.
 PRIMITIVES = b"".join(
     Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "instructions.py")
 )
+
+
+class _MendingCache(FunctionCache):  # type: ignore[misc]
+    """Compiles afresh where a file was cut short or garbled, as by a full disk."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            self.flush()
+            return None
 
 
 def stamped(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,8 +40,32 @@ def stamped(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def kernel_of_arrays(function: Callable[..., Any]) -> Any:
+    dispatcher: Any = njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = _MendingCache(function)
+    return dispatcher
+
+
 def compiled(function: Callable[..., Any]) -> Any:
-    return njit(cache=True, nogil=True, error_model="numpy")(stamped(function))
+    return kernel_of_arrays(stamped(function))
+
+
+def callback(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile now, as a C function that has an address."""
+
+    def compile_now(function: Callable[..., Any]) -> Any:
+        types_in_and_out = signature.args, signature.return_type
+        result = CFunc(function, types_in_and_out, locals={}, options={"error_model": "numpy"})
+        result._cache = _MendingCache(function)
+        result.compile()
+        return result
+
+    return compile_now
+
+
+def kernel_of_integers(function: Callable[..., Any]) -> Any:
+    """A kernel for `lanes.call`, whose arguments are counts and addresses."""
+    return callback(types.void(*[types.int64] * function.__code__.co_argcount))(function)
 
 
 def inner(function: Callable[..., Any]) -> Any:

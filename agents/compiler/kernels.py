@@ -1,25 +1,63 @@
-"""Compiled kernels for a model, kept on disk under a hash of what they compute."""
+"""A model's compiled loops, and the data as they read it."""
 
-import hashlib
-import importlib.util
-import os
-import sys
 import threading
-from functools import cache, cached_property
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from platformdirs import user_cache_path
 
-from choicegym.agents.compiler import sources
-from choicegym.agents.compiler.jit import PRIMITIVES
-from choicegym.agents.compiler.tracing import trace, with_gradient
+from choicegym.agents.compiler.cache import load
+from choicegym.agents.compiler.gradient_loop import Tape, gradient_source
+from choicegym.agents.compiler.play_loop import play_source
+from choicegym.agents.compiler.score_loop import score_source
+from choicegym.agents.compiler.steps import Layout
+from choicegym.agents.compiler.tracing import (
+    OPTION_DATA,
+    OUTCOME,
+    POSITION,
+    TRIAL_DATA,
+    Rule,
+    check_offers,
+    trace,
+)
 from choicegym.agents.model import Model
+from choicegym.agents.offers import Offers
 from choicegym.support.arrays import Bools, Floats, Ints
-from choicegym.support.files import atomic_path
 
-_loading = threading.Lock()
+_writing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Played:
+    """`position` is what was drawn on each trial, or -1 where nothing was on offer.
+
+    The rest have rows only if a record was asked for, and hold NaN where there is nothing.
+
+    Attributes:
+        logits: [trial, position], less that of the first position on offer.
+        probabilities: [trial, position].
+        log_probabilities: [trial, position]. With `times`, the log-density of choosing then.
+        state: [trial, position, field], before the outcome.
+        shared: [trial, field], before the outcome.
+        reports: What `learn` returned, by name.
+    """
+
+    position: Ints
+    logits: Floats
+    probabilities: Floats
+    log_probabilities: Floats
+    state: Floats
+    shared: Floats
+    reports: dict[str, Floats]
+
+
+class NoNumberError(ValueError):
+    """A rule gave NaN, or would have raised an error, at `trial` with these `values`."""
+
+    def __init__(self, message: str, trial: int = 0) -> None:
+        super().__init__(message)
+        self.trial = trial
 
 
 class Kernels:
@@ -32,57 +70,104 @@ class Kernels:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.rule = trace(model)
-        self.fields = len(self.rule.start)
-        self._play_source = sources.play_source(self.rule)
+        self.fingerprint = self.rule.fingerprint
+        self._loaded: dict[tuple[Any, ...], Any] = {}
 
-    @property
-    def fingerprint(self) -> str:
-        """Identifies the arithmetic of the rule, however it is spelled or named."""
-        rule = self.rule
-        results = [rule.start, rule.preference, rule.chosen, rule.other, rule.idle]
-        needed = rule.graph.needed_for(node for nodes in results for node in nodes)
-        nodes = [(node, rule.graph.nodes[node]) for node in needed]
-        return hashlib.sha256(repr((results, nodes)).encode()).hexdigest()[:16]
+    def _kernel(self, write: Callable[[Rule, Any], str], layout: Any) -> Any:
+        with _writing:
+            if (write, layout) not in self._loaded:
+                self._loaded[write, layout] = load(write(self.rule, layout))
+            return self._loaded[write, layout]
 
-    @cached_property
-    def score_address(self) -> int:
-        return int(_load(sources.score_source(self.rule)).address)
+    def score_address(self, layout: Layout) -> int:
+        return int(self._kernel(score_source, layout).address)
 
-    def gradient(self, slots: int) -> tuple[int, int]:
-        """The gradient kernel's address, and the fields of state that it keeps for each option."""
-        rule = with_gradient(trace(self.model))
-        return int(_load(sources.gradient_source(rule, slots)).address), len(rule.start)
+    def gradient(self, layout: Layout, longest_run: int) -> tuple[int, int]:
+        """The gradient kernel's address, and the lanes of scratch space that it needs."""
+        room = Tape(self.rule, layout).room(longest_run)
+        return int(self._kernel(gradient_source, layout).address), room
+
+    def data(self, offers: Offers, known: Mapping[int, Any]) -> tuple[Floats, Floats]:
+        """What the rule reads: [trial, column] and [trial, position, column].
+
+        `known` gives `TRIAL_DATA` by number. One more position stands for no option.
+        """
+        model, rule = self.model, self.rule
+        trials, positions = offers.slots.shape
+        by_trial = np.empty((trials, len(rule.trial_data)))
+        for column, number in enumerate(rule.trial_data):
+            place = number - len(TRIAL_DATA)
+            own = known.get(number, 0.0) if place < 0 else self._input(model.inputs[place], offers)
+            by_trial[:, column] = own
+        by_option = np.zeros((trials, positions + 1, len(rule.option_data)))
+        for column, number in enumerate(rule.option_data):
+            place, values = number - len(OPTION_DATA), by_option[:, :, column]
+            if place >= 0:
+                values[:, :-1] = self._input(model.option_inputs[place], offers, of_options=True)
+            elif number == POSITION:
+                values[:] = [*range(positions), -1]
+            else:
+                values[:] = np.nan
+                if offers.shown is not None:
+                    values[offers.shown, :-1] = offers.outcomes[offers.shown]
+                if number != OUTCOME:
+                    values[:] = ~np.isnan(values)
+        return by_trial, by_option
+
+    def _input(self, name: str, offers: Offers, *, of_options: bool = False) -> Floats:
+        given = offers.option_inputs if of_options else offers.inputs
+        if name not in given:
+            what = f"each option's {name}" if of_options else f"each trial's {name}"
+            raise ValueError(f"{self.model.name} reads {what}, and these trials do not show it.")
+        return given[name]
 
     def play(
         self,
-        block_starts: Ints,
+        offers: Offers,
         values: Floats,
-        offers: tuple[Ints, Ints],
-        payoffs: tuple[Floats, Floats],
-        draws: Floats,
+        draws: Floats | None,
         *,
+        follow: Ints | None = None,
+        times: Floats | None = None,
+        guessing: Bools | None = None,
         record: bool = False,
-    ) -> tuple[Bools, Floats]:
-        """Whether each trial went right, and the record; see `sources.play_source`.
+    ) -> Played:
+        """Run through the trials, choosing on each by its uniform number in `draws`.
 
-        `values` holds natural-scale parameters by block. `offers` and `payoffs` are left and right.
+        Args:
+            values: [stretch, parameter], on the natural scale.
+            follow: The positions to learn from in place of the model's own, with -1 for a miss.
+            times: Response times, at which a model of them records its density.
+            guessing: [stretch]. Where to choose at random, whatever the model has learned.
         """
-        chose_right = np.empty(len(draws), dtype=bool)
-        records = np.empty((len(draws) if record else 0, 2 + 2 * self.fields))
-        failed = _load(self._play_source)(
-            _fixed(block_starts, np.int64),
+        rule, (trials, positions) = self.rule, offers.slots.shape
+        if positions > 2:
+            check_offers(self.model, rule, int((offers.slots >= 0).sum(axis=1).max()))
+        rows, drawn = trials * record, np.empty(trials, np.int8)
+        shapes = [(positions,)] * 3 + [(positions, len(rule.start)), (len(rule.shared),)]
+        records = [np.full((rows, *shape), np.nan) for shape in (*shapes, (len(rule.reports),))]
+        failed = self._kernel(play_source, positions)(
+            _fixed(offers.starts, np.int64),
+            _fixed(offers.restarts, np.bool_),
+            _fixed(np.zeros(len(values)) if guessing is None else guessing, np.bool_),
             _fixed(values, np.float64),
-            int(max(side.max(initial=0) for side in offers)) + 1,
-            *(_fixed(side, np.int16) for side in offers),
-            *(_fixed(side, np.float64) for side in (*payoffs, draws)),
-            chose_right,
-            records,
+            int(offers.slots.max(initial=0)) + 1,
+            _fixed(offers.slots, np.int16),
+            *(_fixed(array, np.float64) for array in (offers.outcomes, *self.data(offers, {}))),
+            _fixed(np.zeros(trials) if draws is None else draws, np.float64),
+            _fixed([] if follow is None else follow, np.int8),
+            _fixed([] if times is None else times, np.float64),
+            drawn,
+            *records,
         )
         if failed >= 0:
-            block = np.searchsorted(block_starts, failed, side="right") - 1
-            given = dict(zip(self.model.parameter_names, values[block].tolist(), strict=True))
-            raise ValueError(f"{self.model.name}'s preference is not a number with {given}.")
-        return chose_right, records
+            stretch = np.searchsorted(offers.starts, failed, side="right") - 1
+            given = dict(zip(self.model.parameter_names, values[stretch].tolist(), strict=True))
+            what = "fails, or its preference" if rule.can_fail else "has a preference that"
+            raise NoNumberError(f"{self.model.name} {what} is not a number, with {given}.", failed)
+        logits, probabilities, log_probabilities, state, shared, reports = records
+        reported = dict(zip(rule.reports, reports.T, strict=True))
+        return Played(drawn, logits, probabilities, log_probabilities, state, shared, reported)
 
 
 def _fixed(array: Any, dtype: Any) -> Any:
@@ -90,37 +175,3 @@ def _fixed(array: Any, dtype: Any) -> Any:
     view = np.ascontiguousarray(array, dtype=dtype).view()
     view.flags.writeable = False
     return view
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("CHOICEGYM_CACHE") or user_cache_path("choicegym"))
-
-
-@cache
-def _load(source: str) -> Any:
-    name = "choicegym_kernel_" + hashlib.sha256(source.encode() + PRIMITIVES).hexdigest()[:24]
-    path = cache_folder() / "kernels" / f"{name}.py"
-    with _loading:
-        if name not in sys.modules:
-            if not path.exists() or path.read_text() != source:
-                _write(path, source)
-            spec = importlib.util.spec_from_file_location(name, path)
-            assert spec is not None and spec.loader is not None
-            sys.modules[name] = module = importlib.util.module_from_spec(spec)
-            try:
-                spec.loader.exec_module(module)
-            except BaseException:
-                del sys.modules[name]
-                raise
-        return sys.modules[name].kernel
-
-
-def _write(path: Path, source: str) -> None:
-    try:
-        with atomic_path(path, overwrite=True) as scratch:
-            scratch.write_text(source)
-    except OSError as error:
-        raise OSError(
-            f"Cannot keep compiled models in {path.parent}: {error}. "
-            "Set CHOICEGYM_CACHE to a folder that you can write to."
-        ) from error

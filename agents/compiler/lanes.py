@@ -70,6 +70,7 @@ def _comparison(sign: str) -> Callable[..., Any]:
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _define(getattr(operator, _name), LANES, instructions.arithmetic(_instruction))
     _define(getattr(operator, f"i{_name}"), LANES, instructions.arithmetic(_instruction))
+_define(operator.mod, LANES, instructions.remainder)
 for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "gt": ">", "ge": ">="}.items():
     _define(getattr(operator, _name), MASK, _comparison(_sign))
 
@@ -89,6 +90,11 @@ def select(typing: Any, mask: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def sqrt(typing: Any, x: Any) -> Any:
     return LANES(x), _lowering(lambda builder, x: instructions.call(builder, "sqrt", x))
+
+
+@intrinsic
+def floor(typing: Any, x: Any) -> Any:
+    return LANES(x), _lowering(lambda builder, x: instructions.call(builder, "floor", x))
 
 
 @intrinsic

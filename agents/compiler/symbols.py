@@ -3,78 +3,49 @@
 import math
 import numbers
 import operator
-import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from choicegym.agents.compiler.graph import Graph, Node
+from choicegym.agents.compiler.graph import Node
+from choicegym.agents.compiler.recorder import Recorder, UntraceableError
 
-MOST_PATHS = 512
-MOST_BRANCHES_IN_A_ROW = 64
+MOST_POSITIONS = 20
 
 
-class Recorder:
-    """Runs a function down each of its branches, and joins the results into one graph."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self._planned: list[bool] = []
-        self._taken: dict[Node, bool] = {}
-        self._paths = 0
-
-    def record(self, function: Callable[[], list[Any]]) -> list[Node]:
-        self._paths = 0
-        return self._explore(function, [])
-
-    def _explore(self, function: Callable[[], list[Any]], planned: list[bool]) -> list[Node]:
-        self._paths += 1
-        if self._paths > MOST_PATHS:
-            raise ValueError(f"it has more than {MOST_PATHS} paths through its branches")
-        self._planned, self._taken = planned, {}
-        results = [self.node(result) for result in function()]
-        taken = list(self._taken.items())
-        for depth in reversed(range(len(planned), len(taken))):
-            otherwise = self._explore(function, [answer for _, answer in taken[:depth]] + [False])
-            results = [
-                self.graph.merge(taken[depth][0], a, b)
-                for a, b in zip(results, otherwise, strict=True)
-            ]
-        return results
-
-    def decide(self, comparison: str, a: Any, b: Any) -> bool:
-        condition = self.graph.apply(comparison, self.node(a), self.node(b))
-        if condition not in self._taken:
-            depth = len(self._taken)
-            if depth >= MOST_BRANCHES_IN_A_ROW:
-                raise ValueError("it has a loop whose length depends on a parameter or the state")
-            self._taken[condition] = self._planned[depth] if depth < len(self._planned) else True
-        return self._taken[condition]
-
-    def node(self, value: Any) -> Node:
-        if isinstance(value, np.ndarray | np.generic):
-            value = value.item()
-        if isinstance(value, Symbol):
-            return value.node
-        if not isinstance(value, numbers.Real):
-            raise TypeError(f"it gives {value!r} where a number is needed")
-        return self.graph.constant(float(value))
-
-    def symbol(self, operation: str, *operands: Any) -> "Symbol":
-        return Symbol(self, self.graph.apply(operation, *map(self.node, operands)))
+def as_node(recorder: Recorder, value: Any) -> Node:
+    if isinstance(value, np.ndarray | np.generic):
+        if value.size != 1:
+            raise UntraceableError("it uses an array where a number is needed")
+        value = value.item()
+    if isinstance(value, Symbol):
+        return value.node
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"it gives {value!r} where a number is needed")
+    return recorder.graph.constant(float(value))
 
 
 def _arithmetic(operation: str, *, reflected: bool = False) -> Callable[..., "Symbol"]:
     def method(self: "Symbol", other: Any) -> "Symbol":
-        return self.recorder.symbol(operation, *((other, self) if reflected else (self, other)))
+        return self.apply(operation, *((other, self) if reflected else (self, other)))
 
     return method
 
 
 def _comparison(operation: str, *, reflected: bool = False) -> Callable[..., bool]:
     def method(self: "Symbol", other: Any) -> bool:
-        return self.recorder.decide(operation, *((other, self) if reflected else (self, other)))
+        if operation == "==" and (other is None or isinstance(other, str)):
+            return False
+        nodes = self.node, as_node(self.recorder, other)
+        return self.recorder.decide(operation, *(nodes[::-1] if reflected else nodes))
+
+    return method
+
+
+def _refused(what: str) -> Callable[..., NoReturn]:
+    def method(*_: Any) -> NoReturn:
+        raise UntraceableError(what)
 
     return method
 
@@ -83,19 +54,40 @@ class Symbol:
     def __init__(self, recorder: Recorder, node: Node) -> None:
         self.recorder, self.node = recorder, node
 
+    def apply(self, operation: str, *operands: Any) -> "Symbol":
+        nodes = [as_node(self.recorder, operand) for operand in operands]
+        return Symbol(self.recorder, self.recorder.graph.apply(operation, *nodes))
+
+    # So that `isinstance` answers as it does for the number.
+    __class__ = float  # type: ignore[assignment]
+
     __add__, __radd__ = _arithmetic("+"), _arithmetic("+", reflected=True)
     __sub__, __rsub__ = _arithmetic("-"), _arithmetic("-", reflected=True)
     __mul__, __rmul__ = _arithmetic("*"), _arithmetic("*", reflected=True)
     __truediv__, __rtruediv__ = _arithmetic("/"), _arithmetic("/", reflected=True)
+    __mod__, __rmod__ = _arithmetic("%"), _arithmetic("%", reflected=True)
     __lt__, __gt__ = _comparison("<"), _comparison("<", reflected=True)
     __le__, __ge__ = _comparison("<="), _comparison("<=", reflected=True)
     __eq__ = _comparison("==")
+    __hash__ = _refused("it looks a changing number up in a dict, set or cache; use `if`")
+    __float__ = _refused("it passes a changing number to a function that cannot be compiled")
+    __index__ = _refused("it uses a changing number as an index or a count; use `if`")
+
+    def __str__(self) -> NoReturn:
+        raise UntraceableError("it turns a changing number into text, as `print` does")
+
+    def __format__(self, specification: str) -> str:
+        # For the message of an `assert`, which is shown from a run of the rule on real numbers.
+        return "a number"
+
+    def __repr__(self) -> str:
+        return "a number"
 
     def __bool__(self) -> bool:
-        return not self.recorder.decide("==", self, 0.0)
+        return not self == 0.0  # noqa: SIM201
 
     def __neg__(self) -> "Symbol":
-        return self.recorder.symbol("-", 0.0, self)
+        return self.apply("-", 0.0, self)
 
     def __pos__(self) -> "Symbol":
         return self
@@ -109,21 +101,60 @@ class Symbol:
     def __rpow__(self, base: Any) -> Any:
         return _power(base, self)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Any:
+    def __floordiv__(self, other: Any) -> Any:
+        return _floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return _floor_divide(other, self)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if digits:
+            raise UntraceableError("it rounds to decimals; round to a whole number instead")
+        nearest = _floor(self + 0.5)
+        # Python takes a half to the even neighbour.
+        return nearest - nearest % 2 if nearest - self == 0.5 else nearest
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> Any:
         if method != "__call__" or ufunc.__name__ not in FUNCTIONS:
-            raise TypeError(f"{ufunc.__name__} is not among the functions a rule may use")
-        plain = [x.item() if isinstance(x, np.ndarray | np.generic) else x for x in operands]
+            raise UntraceableError(f"{ufunc.__name__} is not among the functions a rule may use")
+        plain = [x if isinstance(x, Symbol) else self.apply("+", 0.0, x).plain() for x in operands]
         return FUNCTIONS[ufunc.__name__](*plain)
+
+    def plain(self) -> Any:
+        """The number itself, if it is a constant."""
+        kind, value, *_ = self.recorder.graph.nodes[self.node]
+        return value if kind == "constant" else self
+
+
+class Position(Symbol):
+    """An option's place on the screen, which may index a list."""
+
+    __class__ = int  # type: ignore[assignment]
+
+    def __index__(self) -> int:  # type: ignore[override]
+        return next((place for place in range(MOST_POSITIONS) if self == place), -1)
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.__index__())
 
 
 def _primitive(name: str) -> Callable[[Any], Any]:
-    return lambda x: x.recorder.symbol(name, x) if isinstance(x, Symbol) else getattr(math, name)(x)
+    return lambda x: x.apply(name, x) if isinstance(x, Symbol) else getattr(math, name)(x)
 
 
-_exp, _log, _sqrt = _primitive("exp"), _primitive("log"), _primitive("sqrt")
+_exp, _log, _sqrt, _floor = map(_primitive, ("exp", "log", "sqrt", "floor"))
+
+
+def _floor_divide(a: Any, b: Any) -> Any:
+    return _floor((a - a % b) / b + 0.5)
 
 
 def _power(base: Any, exponent: Any) -> Any:
+    if not isinstance(base, Symbol) and not isinstance(exponent, Symbol):
+        return base**exponent
     if not isinstance(exponent, Symbol) and float(exponent).is_integer():
         half, odd = divmod(abs(int(exponent)), 2)
         root = _power(base, half) if half else 1.0
@@ -131,7 +162,14 @@ def _power(base: Any, exponent: Any) -> Any:
         return product if exponent >= 0 else 1 / product
     if base == 0 and exponent >= 0:
         return 0.0 if exponent > 0 else 1.0
+    if base < 0 and exponent == _floor(exponent):
+        return _exp(exponent * _log(-base)) * (1 - 2 * (exponent % 2))
     return _exp(exponent * _log(base))
+
+
+def _log_add_exp(a: Any, b: Any) -> Any:
+    high, low = (a, b) if a > b else (b, a)
+    return high + _log(1 + _exp(low - high))
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -142,11 +180,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log1p": lambda x: _log(1 + x),
     "log2": lambda x: _log(x) / math.log(2),
     "log10": lambda x: _log(x) / math.log(10),
+    "logaddexp": _log_add_exp,
     "tanh": lambda x: 1 - 2 / (1 + _exp(2 * x)),
     "expit": lambda x: 1 / (1 + _exp(-x)),
     "logit": lambda x: _log(x / (1 - x)),
     "sign": lambda x: float(x > 0) - float(x < 0),
     "copysign": lambda x, sign: -abs(x) if sign < 0 else abs(x),
+    "floor": _floor,
+    "ceil": lambda x: -_floor(-x),
+    "trunc": lambda x: -_floor(-x) if x < 0 else _floor(x),
+    "isnan": lambda x: not x == x,  # noqa: SIM201
+    "isfinite": lambda x: -math.inf < x < math.inf,
     "square": lambda x: x * x,
     "pow": _power,
     "power": _power,
@@ -160,6 +204,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
@@ -167,41 +213,3 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "equal": operator.eq,
     "not_equal": operator.ne,
 }
-_MATH = types.SimpleNamespace(
-    **{name: FUNCTIONS.get(name, value) for name, value in vars(math).items()}
-)
-
-
-def accepting_symbols(value: Any) -> Any:
-    """A copy of a rule, and of the helpers it calls, in which `math` takes symbols."""
-    if value is math:
-        return _MATH
-    if isinstance(value, types.BuiltinFunctionType) and value.__module__ == "math":
-        return getattr(_MATH, value.__name__)
-    if isinstance(value, types.MethodType):
-        return types.MethodType(accepting_symbols(value.__func__), value.__self__)
-    # A helper that its author decorated with numba.njit keeps the original here.
-    function = value.py_func if type(value).__name__ == "CPUDispatcher" else value
-    if not isinstance(function, types.FunctionType):
-        return value
-
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        cells = [accepting_symbols(cell.cell_contents) for cell in function.__closure__ or ()]
-        copy = types.FunctionType(
-            function.__code__,
-            _Globals(function.__globals__),
-            function.__name__,
-            function.__defaults__,
-            tuple(map(types.CellType, cells)),
-        )
-        copy.__kwdefaults__ = function.__kwdefaults__
-        return copy(*arguments, **keywords)
-
-    return call
-
-
-class _Globals(dict[str, Any]):
-    def __getitem__(self, name: str) -> Any:
-        if name == "float" and name not in self:
-            return lambda x: x if isinstance(x, Symbol) else float(x)
-        return accepting_symbols(super().__getitem__(name))

@@ -1,10 +1,7 @@
 """The built-in models by name."""
 
-from dataclasses import replace
-
 from choicegym.agents.model import Model
-from choicegym.agents.models import mccoy2025, oba2021, rivals
-from choicegym.agents.models.extensions import with_sign_of_outcome
+from choicegym.agents.models import confirmation, hbayesdm, magnitudes, mccoy2025, oba2021, rivals
 
 MODELS = {
     model.name: model
@@ -22,20 +19,14 @@ MODELS = {
         rivals.WSLS,
         rivals.BAYES,
         rivals.VKF,
+        magnitudes.ADDITIVE,
+        magnitudes.MULTIPLICATIVE,
+        confirmation.CONFIRMATION,
     )
 }
 
-HBAYESDM_MODELS = {
-    model.name: model
-    for model in (
-        replace(oba2021.RW, name="bandit2arm_delta"),
-        with_sign_of_outcome(mccoy2025.RP, "prl_rp"),
-        with_sign_of_outcome(mccoy2025.EWA, "prl_ewa"),
-        with_sign_of_outcome(mccoy2025.FU, "prl_fictitious_woa"),
-        with_sign_of_outcome(mccoy2025.FU_RP, "prl_fictitious_rp_woa"),
-        with_sign_of_outcome(mccoy2025.FU_RP_IP, "prl_fictitious_rp"),
-    )
-}
+HBAYESDM_MODELS = {model.name: model for model in hbayesdm.MODELS}
+_BY_LOWER_CASE = {name.lower(): model for name, model in (MODELS | HBAYESDM_MODELS).items()}
 
 # The models that each task's paper compares; the last one won.
 PAPER_MODELS = {
@@ -50,13 +41,13 @@ def get_model(model: Model | str) -> Model:
         return model
     if not isinstance(model, str):
         raise TypeError(f"A model is a name or a choicegym.Model, not {type(model).__name__}.")
-    name, *extensions = (part.strip() for part in model.lower().split("+"))
-    found = MODELS.get(name) or HBAYESDM_MODELS.get(name)
+    name, *additions = (part.strip() for part in model.lower().split("+"))
+    found = _BY_LOWER_CASE.get(name)
     if found is None:
         raise ValueError(
             f"Unknown model {name!r}. The models are {', '.join(MODELS)}, and by hBayesDM's "
             f"names {', '.join(HBAYESDM_MODELS)}."
         )
-    for extension in extensions:
-        found += extension
+    for addition in additions:
+        found += addition
     return found

@@ -4,7 +4,7 @@ Their first model is `rw`, which is in oba2021.py.
 """
 
 from choicegym.agents.model import Model, Option, Values
-from choicegym.agents.models.oba2021 import BOTH_RATES, VALUE, softmax
+from choicegym.agents.models.oba2021 import BOTH_RATES, VALUE, by_value
 
 
 def learn_rp(p: Values, chosen: Option, other: Option, outcome: float) -> float:
@@ -48,17 +48,29 @@ def softmax_with_indecision(p: Values, first: Option, second: Option) -> float:
 
 SIGNED = ["signed_outcomes"]
 
-RP = Model("rp", [*BOTH_RATES, "inverse_temperature"], VALUE, softmax, learn_rp)
+RP = Model("rp", [*BOTH_RATES, "inverse_temperature"], VALUE, score=by_value, learn=learn_rp)
 EWA = Model(
     "ewa",
     ["payoff_decay", "experience_decay", "inverse_temperature"],
     {"value": 0.0, "experience": 0.0},
-    softmax,
-    learn_ewa,
+    score=by_value,
+    learn=learn_ewa,
 )
-FU = Model("fu", ["learning_rate", "inverse_temperature"], VALUE, softmax, learn_fu, needs=SIGNED)
+FU = Model(
+    "fu",
+    ["learning_rate", "inverse_temperature"],
+    VALUE,
+    score=by_value,
+    learn=learn_fu,
+    needs=SIGNED,
+)
 FU_RP = Model(
-    "fu_rp", [*BOTH_RATES, "inverse_temperature"], VALUE, softmax, learn_fu_rp, needs=SIGNED
+    "fu_rp",
+    [*BOTH_RATES, "inverse_temperature"],
+    VALUE,
+    score=by_value,
+    learn=learn_fu_rp,
+    needs=SIGNED,
 )
 FU_RP_IP = Model(
     "fu_rp_ip",

@@ -3,9 +3,9 @@
 from choicegym.agents.model import Model, Option, Values
 
 
-def softmax(p: Values, first: Option, second: Option) -> float:
-    log_odds: float = p.inverse_temperature * (first.value - second.value)
-    return log_odds
+def by_value(p: Values, option: Option) -> float:
+    logit: float = p.inverse_temperature * option.value
+    return logit
 
 
 def learn_rw(p: Values, chosen: Option, other: Option, outcome: float) -> float:
@@ -37,23 +37,27 @@ def learn_hybrid(p: Values, chosen: Option, other: Option, outcome: float) -> fl
 VALUE = {"value": 0.0}
 BOTH_RATES = ["learning_rate_pos", "learning_rate_neg"]
 
-RW = Model("rw", ["learning_rate", "inverse_temperature"], VALUE, softmax, learn_rw)
+RW = Model("rw", ["learning_rate", "inverse_temperature"], VALUE, score=by_value, learn=learn_rw)
 ASYMMETRIC = Model(
-    "asymmetric", [*BOTH_RATES, "inverse_temperature"], VALUE, softmax, learn_asymmetric
+    "asymmetric",
+    [*BOTH_RATES, "inverse_temperature"],
+    VALUE,
+    score=by_value,
+    learn=learn_asymmetric,
 )
 UTILITY = Model(
     "utility",
     ["learning_rate", "utility_weight", "inverse_temperature"],
     VALUE,
-    softmax,
-    learn_utility,
+    score=by_value,
+    learn=learn_utility,
     needs=["small_and_large_outcomes"],
 )
 HYBRID = Model(
     "hybrid",
     [*BOTH_RATES, "utility_weight", "inverse_temperature"],
     VALUE,
-    softmax,
-    learn_hybrid,
+    score=by_value,
+    learn=learn_hybrid,
     needs=["small_and_large_outcomes"],
 )

@@ -3,10 +3,10 @@
 import math
 
 from choicegym.agents.model import Model, Option, Values
-from choicegym.agents.models.oba2021 import softmax
+from choicegym.agents.models.oba2021 import by_value
 
 
-def indifferent(p: Values, first: Option, second: Option) -> float:
+def indifferent(p: Values, option: Option) -> float:
     return 0.0
 
 
@@ -14,7 +14,7 @@ def learn_nothing(p: Values, chosen: Option, other: Option, outcome: float) -> N
     return None
 
 
-RANDOM = Model("random", [], {}, indifferent, learn_nothing)
+RANDOM = Model("random", [], {}, score=indifferent, learn=learn_nothing)
 
 
 def stay_or_shift(p: Values, first: Option, second: Option) -> float:
@@ -59,10 +59,10 @@ BAYES = Model(
     "bayes",
     ["hazard", "win_probability", "inverse_temperature"],
     {"value": 0.5},
-    softmax,
-    learn_bayes,
-    complement,
-    TWO_OPTIONS,
+    score=by_value,
+    learn=learn_bayes,
+    idle=complement,
+    needs=TWO_OPTIONS,
 )
 
 
@@ -102,8 +102,8 @@ VKF = Model(
         "variance": "observation_noise",
         "volatility": "initial_volatility",
     },
-    softmax,
-    learn_vkf,
-    mirror,
-    TWO_OPTIONS,
+    score=by_value,
+    learn=learn_vkf,
+    idle=mirror,
+    needs=TWO_OPTIONS,
 )

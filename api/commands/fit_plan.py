@@ -11,9 +11,8 @@ from choicegym.agents.model import Model
 from choicegym.commands.fit_options import Settings
 from choicegym.commands.options import Texts
 from choicegym.fitting.design.effects import Design
-from choicegym.fitting.design.priors import resolve
 from choicegym.fitting.design.settings import is_robust_by_default, read_structure
-from choicegym.fitting.likelihood.needs import check_fittable
+from choicegym.fitting.preparation import prepare
 from choicegym.studies.reports.fit_contrasts import Terms, level_pairs
 from choicegym.trials.headers import find_column
 from choicegym.trials.index import index_trials
@@ -49,9 +48,9 @@ def plan_fits(
             *(own[key] for key in _STRUCTURE),
             robust_by_default=is_robust_by_default(method, own["priors"]),
         )
-        design = Design(index, resolve(model, own["priors"], own["links"])[0], structure)
-        check_fittable(model, index, design.split_columns)
-        described = f"{model.name} {structure.describe([p.name for p in design.free])}".strip()
+        described, design, *_ = prepare(
+            index, model, structure, own.get("reset"), own["priors"], own["links"]
+        )
         name = names[place] if names else described
         if any(name == plan.name for plan in plans):
             raise ValueError(f"{name} is asked for twice. Drop one, or give each a --name.")

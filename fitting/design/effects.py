@@ -1,17 +1,18 @@
-"""How each block's parameters follow from a participant's effects, and those from the population.
+"""How each stretch's parameters follow from a participant's effects, and those from the population.
 
 Participant i has a vector of effects, normal in the population:
 
     effects[i] ~ Normal(mean[i], covariance),   mean[i, e] = sum of between[i, c] * coefficient[c]
                                                              over the coefficients c of effect e
 
-and a block's parameters on the link scale are `loadings[block] @ effects[i]`. Splits, ties and
-formulas differ only in these matrices.
+and on the link scale, their parameters in a stretch of trials are `loadings[stretch] @ effects[i]`.
+Splits, ties and formulas differ only in these matrices.
 """
 
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,8 @@ from choicegym.fitting.design.formula import (
     read_variable,
 )
 from choicegym.fitting.design.settings import Structure
+from choicegym.fitting.design.stretches import Stretches
 from choicegym.support.arrays import Bools, Floats, Ints
-from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import listing, relabel
 from choicegym.trials.terms import model_terms, spanned_terms
 
@@ -45,7 +46,7 @@ class Effect:
     parameters: list[Parameter]
     """More than one where they are tied."""
     level: dict[str, str]
-    blocks: Bools
+    stretches: Bools
     column: Column
     random: bool
     coefficients: list[Column] = field(default_factory=list)
@@ -60,17 +61,26 @@ class Effect:
         return f"{self.name}: {self.column.label}" if self.column.factors else self.name
 
 
+def columns_of(structure: Structure) -> list[str]:
+    """The columns that parameters vary by."""
+    variables = (v for text in structure.formula.values() for term in parse(text) for v in term)
+    return list(dict.fromkeys([*structure.split_columns, *map(column_of, variables)]))
+
+
 class Design:
+    """`conditions` has a row for each stretch, and holds the `columns_of` the structure."""
+
     def __init__(
         self,
-        index: TrialIndex,
+        stretches: Stretches,
         parameters: Sequence[Parameter],
         structure: Structure,
         *,
         implied_terms: bool = True,
     ) -> None:
         """Fits saved in format 1 lack `implied_terms`, such as the `b` in `a / b`."""
-        self.index, self.parameters, self.structure = index, tuple(parameters), structure
+        self.stretches, self.index = stretches, stretches.index
+        self.parameters, self.structure = tuple(parameters), structure
         self.free = [p for p in parameters if p.name not in structure.fixed]
         self.split_columns = structure.split_columns
         terms = {text: parse(text) for text in structure.formula.values()}
@@ -79,8 +89,8 @@ class Design:
             used = {column_of(variable) for term in terms[text] for variable in term}
             if twice := used & set(structure.by.get(name, [])):
                 raise ValueError(f"{name} has {listing(twice)} in both by= and its formula.")
-        self.blocks = self._read_blocks([*self.split_columns, *map(column_of, names)])
-        variables = {v: read_variable(v, self.blocks, index.block_participant) for v in names}
+        self.conditions = self._read_conditions(columns_of(structure))
+        variables = {v: read_variable(v, self.conditions, stretches) for v in names}
         self.variables: dict[str, Variable] = {v.name: v for v in variables.values()}
         if len(self.variables) < len(variables):
             raise ValueError("A column must be either a factor, C(name), or a covariate, not both.")
@@ -88,8 +98,8 @@ class Design:
         self._covariates = {name for name, variable in variables.items() if not variable.levels}
         if implied_terms:
             terms = {text: model_terms(own, self._covariates) for text, own in terms.items()}
-        self.coded = {name: v.code(self.blocks[name]) for name, v in self.variables.items()}
-        self.levels = {name: levels_of(self.blocks[name]) for name in self.split_columns}
+        self.coded = {name: v.code(self.conditions[name]) for name, v in self.variables.items()}
+        self.levels = {name: levels_of(self.conditions[name]) for name in self.split_columns}
         self.effects: list[Effect] = []
         self._unused_ties = list(structure.ties)
         for parameter in self.free:
@@ -109,47 +119,65 @@ class Design:
             np.arange(len(self.effects)), [len(effect.coefficients) for effect in self.effects]
         )
 
-    def _read_blocks(self, names: list[str]) -> pd.DataFrame:
+    def _read_conditions(self, names: list[str]) -> pd.DataFrame:
         if "participant" in names:
             raise ValueError("Every participant has their own parameters already; leave it out.")
-        blocks = self.index.by_block(dict.fromkeys(names))
-        for name, values in blocks.items():
+        conditions, owners = self.stretches.at(names), self.stretches.participant
+        answered = self.stretches.totals(self.index.choice >= 0) > 0
+        for name, values in conditions.items():
+            if (values.isna() & ~answered).any():
+                # A missed trial may lack a value. It needs none, and any of its owner's will do.
+                filled = values.groupby(owners).ffill().groupby(owners).bfill()
+                conditions[name] = values = values.where(answered, filled)
             if values.isna().any():
-                who = np.unique(self.index.block_participant[values.isna().to_numpy()])
+                who = np.unique(owners[values.isna().to_numpy()])
                 raise ValueError(
                     f"{name} is empty for {listing(self.index.participants[i] for i in who)}. "
-                    "Fill it in, or leave those trials out."
+                    "Fill it in. If it is unknown for a whole participant, leave them out."
                 )
-        return blocks
+        return conditions
+
+    @cached_property
+    def row_columns(self) -> list[str]:
+        """What tells a participant's rows apart."""
+        within = [name for name, variable in self.variables.items() if variable.within]
+        return list(dict.fromkeys([*self.split_columns, *within]))
+
+    @cached_property
+    def row_of_stretch(self) -> Ints:
+        """A row is a participant in one combination of conditions, and has one set of values."""
+        keys = self.conditions[self.row_columns].assign(participant=self.stretches.participant)
+        groups = keys.groupby(["participant", *self.row_columns], observed=True)
+        return groups.ngroup().to_numpy()
 
     def _cells(self, columns: Sequence[str]) -> list[tuple[dict[str, str], Bools]]:
-        """Each combination of levels that occurs, and its blocks."""
-        cells: list[tuple[dict[str, str], Bools]] = [({}, np.ones(len(self.blocks), bool))]
+        """Each combination of levels that occurs, and its stretches."""
+        cells: list[tuple[dict[str, str], Bools]] = [({}, np.ones(len(self.conditions), bool))]
         for name in columns:
             if len(cells) * len(self.levels[name]) > MOST_LEVELS:
                 raise ValueError(f"by={list(columns)} makes over {MOST_LEVELS} levels, the limit.")
-            texts = relabel(self.blocks[name], level_text)
+            texts = relabel(self.conditions[name], level_text)
             masks = {level: (texts == level).to_numpy() for level in self.levels[name]}
             cells = [
-                (cell | {name: level}, blocks & mask)
-                for cell, blocks in cells
+                (cell | {name: level}, stretches & mask)
+                for cell, stretches in cells
                 for level, mask in masks.items()
-                if (blocks & mask).any()
+                if (stretches & mask).any()
             ]
         return cells
 
     def _add_effects(self, parameter: Parameter, columns: list[Column]) -> None:
         name = parameter.name
-        for level, blocks in self._cells(self.structure.by.get(name, [])):
+        for level, stretches in self._cells(self.structure.by.get(name, [])):
             if self._join_tie(parameter, level):
                 continue
-            self._check_identified(name, level, blocks, columns)
+            self._check_identified(name, level, stretches, columns)
             effects: dict[Any, Effect] = {}
             for column in columns:
                 within = column.part(within=True)
                 if within.key not in effects:
                     random = self._is_random(name, within, columns)
-                    effects[within.key] = Effect([parameter], level, blocks, within, random)
+                    effects[within.key] = Effect([parameter], level, stretches, within, random)
                 effects[within.key].coefficients.append(column)
             self.effects += effects.values()
 
@@ -190,12 +218,12 @@ class Design:
         return frozenset(variable for variable, _ in within.key) in chosen
 
     def _check_identified(
-        self, name: str, level: dict[str, str], blocks: Bools, columns: list[Column]
+        self, name: str, level: dict[str, str], stretches: Bools, columns: list[Column]
     ) -> None:
         if len(columns) == 1:
             return
         where = f"{name} where {level}" if level else name
-        matrix = np.column_stack([self.values(column)[blocks] for column in columns])
+        matrix = np.column_stack([self.values(column)[stretches] for column in columns])
         matrix /= np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
         triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
         for place, column in enumerate(columns):
@@ -206,7 +234,7 @@ class Design:
                     f"For {where}, the design cannot identify {column.label}: "
                     + (f"it is confounded with {listing(twins)}." if twins else "it never varies.")
                 )
-        people = len(np.unique(self.index.block_participant[blocks]))
+        people = len(np.unique(self.stretches.participant[stretches]))
         between = [column.label for column in columns if not column.part(within=True).factors]
         if len(between) >= people:
             raise ValueError(
@@ -215,22 +243,24 @@ class Design:
             )
 
     def values(self, column: Column) -> Floats:
-        return column.values(self.coded, len(self.blocks))
+        return column.values(self.coded, len(self.conditions))
 
-    def loadings(self, blocks: Ints, effects: Sequence[Effect]) -> Floats:
-        """[block, parameter, effect]"""
-        loadings = np.zeros((len(blocks), len(self.parameters), len(effects)))
+    def loadings(self, stretches: Ints, effects: Sequence[Effect]) -> Floats:
+        """[stretch, parameter, effect]"""
+        loadings = np.zeros((len(stretches), len(self.parameters), len(effects)))
         for place, effect in enumerate(effects):
-            values = (self.values(effect.column) * effect.blocks)[blocks]
+            values = (self.values(effect.column) * effect.stretches)[stretches]
             for parameter in effect.parameters:
                 loadings[:, self.parameters.index(parameter), place] = values
         return loadings
 
     def free_entries(self, effects: Sequence[Effect]) -> Bools:
         """Which entries of the covariance's lower Cholesky factor are estimated."""
-        correlated, owners = self.structure.correlated, self.index.block_participant
+        correlated, owners = self.structure.correlated, self.stretches.participant
         free = np.diag(np.array([effect.random for effect in effects], dtype=bool))
-        people = [set(owners[effect.blocks].tolist()) for effect in effects if correlated]
+        people = [
+            set(np.unique(owners[effect.stretches]).tolist()) for effect in effects if correlated
+        ]
         for j, i in itertools.combinations(range(len(people)), 2):
             related = self._are_correlated(effects[i], effects[j])
             free[i, j] = related and free[i, i] and free[j, j] and len(people[i] & people[j]) > 2
@@ -272,7 +302,7 @@ class Design:
             and all(level_text(conditions.get(c, at)) == at for c, at in effect.level.items())
         ]
         if not matching:
-            raise ValueError(f"No block has the conditions {dict(conditions)}.")
+            raise ValueError(f"No trial has the conditions {dict(conditions)}.")
         share = 1 / len({tuple(effect.level.values()) for effect in matching})
 
         def weights(pairs: Sequence[tuple[Effect, Column]]) -> Floats:

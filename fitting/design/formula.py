@@ -1,4 +1,4 @@
-"""A formula as columns of numbers, one row a block."""
+"""A formula as columns of numbers, one row a stretch of trials."""
 
 import itertools
 import math
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicegym.support.arrays import Floats, Ints
+from choicegym.fitting.design.stretches import Stretches
+from choicegym.support.arrays import Floats
 from choicegym.support.lists import listing
 from choicegym.trials.factors import factor_coding, has_number_type
 from choicegym.trials.factors import level_text as level_text
@@ -61,16 +62,18 @@ class Variable:
         return np.asarray(coding[rows[codes]])
 
 
-def read_variable(variable: str, blocks: pd.DataFrame, participant: Ints) -> Variable:
+def read_variable(variable: str, conditions: pd.DataFrame, stretches: Stretches) -> Variable:
     name = column_of(variable)
-    values = blocks[name]
+    values, participant = conditions[name], stretches.participant
     within = bool((values.groupby(participant).nunique() > 1).any())
     if values.nunique() < 2:
         raise ValueError(f"{name} is {values.iloc[0]!r} throughout, so it can have no effect.")
     if has_number_type(values) and name == variable:
         if not np.isfinite(values.to_numpy(float)).all():
             raise ValueError(f"{name} has an infinite value.")
-        return Variable(name, (), float(values.groupby(participant).mean().mean()), within)
+        weights = stretches.share_of_block
+        means = np.bincount(participant, weights * values) / np.bincount(participant, weights)
+        return Variable(name, (), float(means.mean()), within)
     levels = levels_of(values)
     scores = pd.to_numeric(pd.Series(levels), errors="coerce")
     if name == variable and values.dtype != "category" and scores.count() > max(2, len(levels) / 2):

@@ -1,4 +1,4 @@
-"""Parameter values as users give them, laid out as one row for each block."""
+"""Parameter values as users give them, laid out as one row for each stretch of trials."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
@@ -16,35 +16,52 @@ ParameterValues: TypeAlias = Mapping[Any, Any] | pd.DataFrame | pd.Series
 CONDITION_COLUMNS = (*PREFERRED_COLUMNS, "volatility", "noise")
 
 
-def block_values(
+def columns_of_values(model: Model, given: ParameterValues, columns: Collection[str]) -> list[str]:
+    """Those of `columns` that the values may differ by."""
+    if isinstance(given, pd.DataFrame):
+        return keyed(given, columns)[1]
+    found: list[str] = []
+    for name, value in by_parameter(model, dict(given)).items():
+        if isinstance(value, pd.Series):
+            found += keyed(value.to_frame(name), columns)[1]
+        elif isinstance(value, Mapping):
+            found += _candidates(value, columns)
+    return list(dict.fromkeys(found))
+
+
+def _candidates(levels: Mapping[Any, Any], columns: Collection[str]) -> list[str]:
+    return [column for column in columns if column in CONDITION_COLUMNS or column in levels]
+
+
+def values_by_stretch(
     model: Model,
     given: ParameterValues,
     columns: Collection[str],
-    by_block: Callable[[list[str]], pd.DataFrame],
+    at: Callable[[list[str]], pd.DataFrame],
 ) -> Floats:
-    """[block, parameter], natural scale. `by_block` gives any of `columns`, one row a block."""
+    """[stretch, parameter], natural scale. `at` gives any of `columns`, one row a stretch."""
     if isinstance(given, pd.DataFrame):
         model.check_names(set(given.columns) & set(model.parameter_names), complete=True)
-        values = _from_frame(given, list(model.parameter_names), columns, by_block)
+        values = _from_frame(given, list(model.parameter_names), columns, at)
     else:
         specified = by_parameter(model, dict(given))
         model.check_names(specified, complete=True)
-        values = np.empty((len(by_block(["participant"])), len(specified)), dtype=object)
+        values = np.empty((len(at(["participant"])), len(specified)), dtype=object)
         for place, name in enumerate(model.parameter_names):
-            values[:, place] = _from_one(name, specified[name], columns, by_block)
+            values[:, place] = _from_one(name, specified[name], columns, at)
     for parameter, column in zip(model.parameters, values.T, strict=True):
         parameter.check(column)
     return np.asarray(values, dtype=float)
 
 
 def _from_one(
-    name: str, value: Any, columns: Collection[str], by_block: Callable[[list[str]], pd.DataFrame]
+    name: str, value: Any, columns: Collection[str], at: Callable[[list[str]], pd.DataFrame]
 ) -> Any:
     if isinstance(value, pd.Series):
-        return _from_frame(value.to_frame(name), [name], columns, by_block)[:, 0]
+        return _from_frame(value.to_frame(name), [name], columns, at)[:, 0]
     if isinstance(value, Mapping):
-        blocks = by_block([c for c in columns if c in CONDITION_COLUMNS or c in value])
-        labels = {str(column): relabel(texts, level_text) for column, texts in blocks.items()}
+        table = at(_candidates(value, columns))
+        labels = {str(column): relabel(texts, level_text) for column, texts in table.items()}
         column, levels = find_column(name, value, {c: t.fillna("") for c, t in labels.items()})
         return labels[column].map(levels).to_numpy()
     if np.ndim(value):
@@ -76,7 +93,7 @@ def _from_frame(
     frame: pd.DataFrame,
     names: list[str],
     columns: Collection[str],
-    by_block: Callable[[list[str]], pd.DataFrame],
+    at: Callable[[list[str]], pd.DataFrame],
 ) -> Any:
     frame, keys = keyed(frame, columns)
 
@@ -84,7 +101,7 @@ def _from_frame(
         texts = [relabel(table[k], identifier if k == "participant" else level_text) for k in keys]
         return pd.MultiIndex.from_arrays(texts)
 
-    have, wanted = as_keys(frame), as_keys(by_block(keys))
+    have, wanted = as_keys(frame), as_keys(at(keys))
     if have.has_duplicates:
         twice = (", ".join(key) for key in have[have.duplicated()].unique())
         raise ValueError(f"The parameters have more than one row for {listing(twice)}.")

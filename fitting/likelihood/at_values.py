@@ -3,108 +3,121 @@
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.compiler.kernels import Kernels
-from choicegym.agents.links import Link
+from choicegym.agents.compiler.kernels import Kernels, NoNumberError, Played
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
-from choicegym.fitting.design.given_values import ParameterValues, block_values
-from choicegym.fitting.likelihood.choices import Choices, encode_choices
+from choicegym.fitting.design.given_values import (
+    ParameterValues,
+    columns_of_values,
+    values_by_stretch,
+)
+from choicegym.fitting.design.stretches import Reset, Stretches
+from choicegym.fitting.likelihood.choices import Choices
 from choicegym.fitting.likelihood.needs import check_coding
+from choicegym.fitting.likelihood.plain import check_compiled, explain_no_number
 from choicegym.fitting.likelihood.problem import Likelihood
-from choicegym.support.arrays import Floats
-from choicegym.trials.index import index_trials
-from choicegym.trials.labels import listing
+from choicegym.fitting.likelihood.restarts import read_reset
+from choicegym.support.arrays import Floats, Ints
+from choicegym.trials.index import TrialIndex, index_trials
+from choicegym.trials.schema import SIDES
 
 
 def log_likelihood(
-    trials: pd.DataFrame, model: Model | str, parameters: ParameterValues
+    trials: pd.DataFrame,
+    model: Model | str,
+    parameters: ParameterValues,
+    *,
+    reset: Reset | None = None,
 ) -> pd.Series:
-    """Each participant's log-likelihood. Missed and forced trials are not scored.
+    """Each participant's log-likelihood. Missed, forced and masked trials are not scored.
 
     `parameters` are on the natural scale: a mapping for everyone, whose values may be mappings by
-    condition, or a frame by participant (and condition), such as `fit.individuals`.
+    condition, or a frame by participant (and condition), such as `fit.individuals`. `reset` is as
+    in `fit`.
     """
-    choices, kernels, values = _prepare(trials, model, parameters)
+    choices, values = at_given_values(index_trials(trials), model, parameters, reset)
     return pd.Series(
-        total_by_participant(choices, kernels, values),
+        total_by_participant(choices, values),
         index=pd.Index(choices.index.participants, name="participant"),
         name="log_likelihood",
     )
 
 
 def regressors(
-    trials: pd.DataFrame, model: Model | str, parameters: ParameterValues
+    trials: pd.DataFrame,
+    model: Model | str,
+    parameters: ParameterValues,
+    *,
+    reset: Reset | None = None,
 ) -> pd.DataFrame:
     """What the model held on each trial: one row for each row of `trials`, in its order.
 
     For each field of the state there are `value_left`, `value_right`, `value_chosen` and
     `value_other`, from before the outcome. Without sides in the table, left is the first option.
+    With more than two positions they are `value_option_1` and so on, and `value_other` is the mean
+    of the unchosen options on offer.
     """
-    return trial_by_trial(*_prepare(trials, model, parameters))
+    return trial_by_trial(*at_given_values(index_trials(trials), model, parameters, reset))
 
 
-def _prepare(
-    trials: pd.DataFrame, model: Model | str, parameters: ParameterValues
-) -> tuple[Choices, Kernels, Floats]:
-    model, index = get_model(model), index_trials(trials)
-    check_coding(model, index)
-    values = block_values(model, parameters, list(index.frame.columns), index.by_block)
-    return encode_choices(index), Kernels(model), values
+def at_given_values(
+    index: TrialIndex, model: Model | str, parameters: ParameterValues, reset: Reset | None
+) -> tuple[Choices, Floats]:
+    """The choices as `model` meets them, and its values as [stretch, parameter]."""
+    model, columns = get_model(model), list(index.frame.columns)
+    varying = columns_of_values(model, parameters, columns)
+    stretches = Stretches.of(index, varying, read_reset(model, reset))
+    choices = Choices(stretches, Kernels(model))
+    check_coding(choices)
+    values = values_by_stretch(model, parameters, columns, stretches.at)
+    check_compiled(choices)
+    return choices, values
 
 
-def total_by_participant(choices: Choices, kernels: Kernels, values: Floats) -> Floats:
-    blocks, count = values.shape
-    likelihood = Likelihood(
-        choices,
-        kernels,
-        np.arange(blocks),
-        [Link("identity")] * count,
-        np.empty((blocks, count, 0)),
-        values,
-    )
-    totals = likelihood.at(np.empty((len(likelihood.units), 0)))
-    if np.isnan(totals).any():
-        who = (choices.index.participants[unit] for unit in np.flatnonzero(np.isnan(totals)))
-        raise ValueError(f"{kernels.model.name}'s preference is not a number for {listing(who)}.")
+def total_by_participant(choices: Choices, values: Floats) -> Floats:
+    totals = Likelihood.at_values(choices, values)
+    for participant in np.flatnonzero(np.isnan(totals)):
+        explain_no_number(choices, int(participant), values)
     return totals
 
 
-def follow(choices: Choices, kernels: Kernels, values: Floats) -> Floats:
-    """The kernel's record of the choices that were really made, in the index's order."""
+def follow(choices: Choices, values: Floats, draws: Floats | None = None) -> Played:
+    """Learn from the choices that were really made. With `draws`, also choose one step ahead."""
     index = choices.index
-    draws = np.where(index.choice == index.left, -1.0, 2.0)
-    draws[index.choice < 0] = np.nan
-    offers, payoffs = (choices.left, choices.right), (index.outcome, index.outcome)
-    return kernels.play(index.block_starts, values, offers, payoffs, draws, record=True)[1]
+    times = index.rt if choices.kernels.model.timed_response else None
+    try:
+        return choices.kernels.play(
+            choices.offers, values, draws, follow=index.position, times=times, record=draws is None
+        )
+    except NoNumberError as error:
+        explain_no_number(choices, int(index.participant[error.trial]), values)
 
 
-def trial_by_trial(choices: Choices, kernels: Kernels, values: Floats) -> pd.DataFrame:
-    index, record = choices.index, follow(choices, kernels, values)
-    missed, chose_left = index.choice < 0, index.choice == index.left
+def trial_by_trial(choices: Choices, values: Floats) -> pd.DataFrame:
+    index, model, played = choices.index, choices.kernels.model, follow(choices, values)
+    positions = SIDES if len(index.position_names) == 2 else index.position_names
+    offered = choices.slots >= 0
+    unchosen = offered & (index.position[:, None] != np.arange(len(positions)))
+    unchosen[index.position < 0] = False
 
-    def pick(if_left: Floats, if_right: Floats) -> Floats:
-        return np.where(missed, np.nan, np.where(chose_left, if_left, if_right))
-
-    log_left, log_right = -np.logaddexp(0, -record[:, 0]), -np.logaddexp(0, record[:, 0])
-    log_left[(index.left < 0) & (index.right < 0)] = np.nan
     columns: dict[str, Floats] = {}
-    for place, field in enumerate(kernels.model.state, 2):
-        left = np.where(index.left < 0, np.nan, record[:, place])
-        right = np.where(index.right < 0, np.nan, record[:, place + kernels.fields])
-        sides = {
-            "left": left,
-            "right": right,
-            "chosen": pick(left, right),
-            "other": pick(right, left),
-        }
-        columns |= {f"{field}_{side}": state for side, state in sides.items()}
-    if kernels.rule.error is not None:
-        columns["prediction_error"] = record[:, 1]
-    columns["probability_left"] = np.exp(log_left)
-    columns["choice_probability"] = np.exp(pick(log_left, log_right))
-    columns["log_likelihood"] = np.where(choices.other < 0, np.nan, pick(log_left, log_right))
+    for field, state in zip(model.state, np.moveaxis(played.state, -1, 0), strict=True):
+        columns |= {f"{field}_{name}": state[:, place] for place, name in enumerate(positions)}
+        columns[f"{field}_chosen"] = _at(state, index.position)
+        with np.errstate(invalid="ignore"):
+            columns[f"{field}_other"] = state.sum(axis=1, where=unchosen) / unchosen.sum(axis=1)
+    columns |= dict(zip(model.shared, played.shared.T, strict=True)) | played.reports
+    for place, name in enumerate(positions[:1] if positions == SIDES else positions):
+        columns[f"probability_{name}"] = played.probabilities[:, place]
+    columns["choice_probability"] = _at(played.probabilities, index.position)
+    scores = _at(played.log_probabilities, index.position)
+    columns["log_likelihood"] = np.where(choices.scored, scores, np.nan)
 
     place_of_row = np.empty_like(index.rows)
     place_of_row[index.rows] = np.arange(len(index.rows))
     keys = [name for name in ("participant", "block", "trial") if name in index.frame.columns]
     return index.frame[keys].assign(**{name: data[place_of_row] for name, data in columns.items()})
+
+
+def _at(by_position: Floats, position: Ints) -> Floats:
+    return np.where(position < 0, np.nan, by_position[np.arange(len(position)), position])

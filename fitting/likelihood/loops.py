@@ -27,16 +27,21 @@ QUANTILE_BITS = 15
 
 
 class Data(NamedTuple):
-    """A unit is one participant's blocks. `links` has a row of kind, low and high a parameter."""
+    """A unit is one participant's trials. They come in pieces, each with a row of parameters.
+
+    `pieces`, `seats` and `data` are as `score_source` describes. `unit_pieces` and `unit_rows` say
+    where each unit's start. `links` has a row of kind, low and high a parameter. `room` is the
+    lanes that the longest unit's values and the state take.
+    """
 
     kernel: int
-    fields: int
+    room: int
     slots: int
-    chosen: Ints
-    other: Ints
-    outcome: Floats
-    unit_starts: Ints
-    block_spans: Ints
+    seats: Ints
+    data: Floats
+    pieces: Ints
+    unit_pieces: Ints
+    unit_rows: Ints
     loadings: Floats
     offsets: Floats
     links: Floats
@@ -61,36 +66,24 @@ def natural(kind: float, low: float, high: float, x: Lanes) -> tuple[Lanes, Lane
 @inner
 def _score(data: Data, unit: int, effects: Lanes, totals: Lanes, room: Floats) -> None:
     """Add a unit's log-likelihood at `effects` [group, effect] to `totals` [group]."""
-    groups, count = len(totals), len(data.links)
-    values = as_lanes(room)
-    state = room[groups * count :]
-    for block in range(data.unit_starts[unit], data.unit_starts[unit + 1]):
-        for parameter in range(count):
-            kind, low, high = (
-                data.links[parameter, 0],
-                data.links[parameter, 1],
-                data.links[parameter, 2],
-            )
-            for group in range(groups):
-                x = lanes(data.offsets[block, parameter])
+    count, values = len(data.links), as_lanes(room)
+    first_row, rows = data.unit_rows[unit], data.unit_rows[unit + 1] - data.unit_rows[unit]
+    first, pieces = data.unit_pieces[unit], data.unit_pieces[unit + 1] - data.unit_pieces[unit]
+    mine, state = data.pieces[first:], room[rows * count :]
+    for group in range(len(totals)):
+        for row in range(rows):
+            for parameter in range(count):
+                x = lanes(data.offsets[first_row + row, parameter])
                 for effect in range(effects.shape[1]):
-                    if data.loadings[block, parameter, effect] != 0.0:
-                        x += data.loadings[block, parameter, effect] * effects[group, effect]
-                values[group * count + parameter] = natural(kind, low, high, x)[0]
-        start, end = data.block_spans[block, 0], data.block_spans[block, 1]
+                    loading = data.loadings[first_row + row, parameter, effect]
+                    if loading != 0.0:
+                        x += loading * effects[group, effect]
+                values[row * count + parameter] = natural(
+                    data.links[parameter, 0], data.links[parameter, 1], data.links[parameter, 2], x
+                )[0]
+        totals_at = totals[group:]
         call(
-            data.kernel,
-            (
-                end - start,
-                data.chosen[start:],
-                data.other[start:],
-                data.outcome[start:],
-                data.slots,
-                groups,
-                values,
-                state,
-                totals,
-            ),
+            data.kernel, (pieces, mine, data.seats, data.data, data.slots, values, state, totals_at)
         )
 
 
@@ -104,7 +97,7 @@ def log_likelihoods(
     """
     groups, size = points.shape[1], origins.shape[1]
     effects = as_lanes(workspace(groups * size).reshape((groups, size, WIDTH)))
-    room = workspace(groups * len(data.links) + (data.slots + 1) * data.fields)
+    room = workspace(data.room)
     given, totals = as_lanes(points), as_lanes(results)
     for row in range(len(units)):
         for group in range(groups):
@@ -148,7 +141,7 @@ def importance_sample(
     effects = as_lanes(workspace(groups * size).reshape((groups, size, WIDTH)))
     normal_floats = workspace(size)
     normals = as_lanes(normal_floats)
-    room = workspace(groups * len(data.links) + (data.slots + 1) * data.fields)
+    room = workspace(data.room)
     heights, inverses = np.empty(components), np.empty((components, size))
     turn = 2 * len(quantiles) - 1
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from choicegym.agents.model import Model
-from choicegym.fitting.likelihood.choices import ranks_within_blocks
+from choicegym.fitting.design.stretches import Stretches
+from choicegym.fitting.likelihood.choices import Choices
 from choicegym.support.arrays import Bools
 from choicegym.trials.index import TrialIndex
 
@@ -14,10 +14,9 @@ FEWEST_TO_JUDGE = 20
 RECODE = "If they code wins and losses, read them with task='reversal' (--task reversal)."
 
 
-def check_coding(model: Model, index: TrialIndex, split: Sequence[str] = ()) -> None:
+def check_coding(choices: Choices, split: Sequence[str] = ()) -> None:
     """Refuse data that the rule would misread."""
-    if "two_options" in model.needs and len(index.options) > 2:
-        model.check_options(max(int(side.max()) for side in ranks_within_blocks(index)) + 1)
+    model, index = choices.kernels.model, choices.index
     if "signed_outcomes" in model.needs:
         sides = {"negative": index.outcome < 0, "positive": index.outcome > 0}
         for side, where in _lacking(index, [*_conditions(index), *split], sides):
@@ -31,9 +30,10 @@ def _conditions(index: TrialIndex) -> list[str]:
     return [name for name in ("condition", "domain") if name in index.frame.columns]
 
 
-def check_fittable(model: Model, index: TrialIndex, split: Sequence[str]) -> None:
+def check_fittable(choices: Choices, split: Sequence[str]) -> None:
     """Refuse data that the rule would misread, or that cannot tell its parameters apart."""
-    check_coding(model, index, split)
+    model, index = choices.kernels.model, choices.index
+    check_coding(choices, split)
     if "wins_and_losses" in model.needs:
         sides = {"positive": index.outcome > 0, "zero or negative": index.outcome <= 0}
         for side, where in _lacking(index, [*_conditions(index), *split], sides):
@@ -50,6 +50,19 @@ def check_fittable(model: Model, index: TrialIndex, split: Sequence[str]) -> Non
                 f"is {side}{where}. Rescale them so that the small amount is 1 (task='risk' or "
                 "--task risk does this for yen), or use rw or asymmetric."
             )
+    if "magnitudes_within_one" in model.needs:
+        largest = np.nanmax(np.abs(choices.offers.option_inputs["magnitude"]))
+        if not 0.1 < largest <= 1:
+            raise ValueError(
+                f"{model.name} adds magnitudes to probabilities, so the largest must be about 1 in "
+                f"size, and it is {largest:g}. Divide every option's magnitude by that."
+            )
+    if "shown_outcomes" in model.needs and not index.shown.any():
+        raise ValueError(
+            f"{model.name} learns from what the unchosen options paid, and the table does not say "
+            "that anyone saw this. If they did, add a column 'forgone_shown' that is 1 on those "
+            "trials. If not, use asymmetric, which is the same model without them."
+        )
 
 
 def _lacking(
@@ -57,14 +70,14 @@ def _lacking(
 ) -> Iterator[tuple[str, str]]:
     """Each kind of outcome that some condition never has, and that condition."""
     names = list(dict.fromkeys(columns))
-    try:
-        blocks = index.by_block(names)
-    except ValueError:
-        # Conditions that are interleaved within blocks are judged together.
-        names, blocks = [], index.by_block([])
+    stretches = Stretches.of(index, names)
+    if len(stretches) > len(index.block_participant):
+        # A condition that changes inside blocks shares its values with the others.
+        names = [n for n in names if len(Stretches.of(index, [n])) == len(index.block_participant)]
+    table = stretches.at(names)
     for kind, present in (kinds | {"any": ~np.isnan(index.outcome)}).items():
-        blocks[f" {kind}"] = np.add.reduceat(present, index.block_starts[:-1], dtype=np.int64)
-    totals = blocks.groupby(names, dropna=False).sum() if names else blocks.sum().to_frame().T
+        table[f" {kind}"] = stretches.totals(present)
+    totals = table.groupby(names, dropna=False).sum() if names else table.sum().to_frame().T
     for level, counts in totals.iterrows():
         for kind in kinds:
             if counts[f" {kind}"] == 0 and counts[" any"] >= FEWEST_TO_JUDGE:

@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.compiler.lanes import WIDTH
+from choicegym.agents.compiler.score_loop import LONGEST_PIECE
 from choicegym.agents.links import KINDS, Link
 from choicegym.fitting.design.effects import Design, Effect
 from choicegym.fitting.design.formula import Column
+from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.likelihood import loops
 from choicegym.fitting.likelihood.choices import Choices
-from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.arrays import Bools, Floats, Ints, runs
 from choicegym.support.threads import in_pieces
 
 MOST_EFFECTS = 48
@@ -22,42 +23,63 @@ SECONDS_A_TRIAL = 0.5e-9
 
 
 class Likelihood:
-    """The log-likelihood of units, each a run of `blocks`, as a function of their effects."""
+    """The log-likelihood of units as a function of their effects.
+
+    A unit is one participant's share of some stretches, given by their `numbers`. Stretch i has the
+    link-scale parameters `offsets[rows[i]] + loadings[rows[i]] @ effects`.
+    """
 
     def __init__(
         self,
         choices: Choices,
-        kernels: Kernels,
-        blocks: Ints,
+        stretches: Stretches,
+        numbers: Ints,
+        rows: Ints,
         links: Sequence[Link],
         loadings: Floats,
         offsets: Floats,
     ) -> None:
-        index = choices.index
-        self.kernels, self.blocks = kernels, blocks
-        self.participants, unit_starts = np.unique(
-            index.block_participant[blocks], return_index=True
-        )
+        self.choices, self.kernels = choices, choices.kernels
+        self.stretches, self.rows = numbers, rows
+        self.participants, firsts = np.unique(stretches.participant[numbers], return_index=True)
+        self.unit_starts = np.append(firsts, len(numbers))
         self.units = np.arange(len(self.participants))
         self.size = loadings.shape[2]
-        self.scored_by_block = choices.scored[blocks]
-        self.scored = np.add.reduceat(self.scored_by_block, unit_starts)
-        self.chance = -np.log(2) * self.scored
-        spans = np.column_stack([index.block_starts[blocks], index.block_starts[blocks + 1]])
+
+        lengths = stretches.lengths[numbers]
+        stretch, place = runs(-(-lengths // LONGEST_PIECE))
+        starts = stretches.starts[numbers][stretch] + LONGEST_PIECE * place
+        ends = np.minimum(starts + LONGEST_PIECE, stretches.starts[numbers + 1][stretch])
+        unit_rows = np.append(np.minimum.reduceat(rows, firsts), len(offsets))
+        own_rows = rows - np.repeat(unit_rows[:-1], np.diff(self.unit_starts))
+        restarts = stretches.restarts[numbers][stretch] & (place == 0)
+        state = (choices.layout.slots + 1) * len(self.kernels.rule.start)
         self.data = loops.Data(
-            kernels.score_address,
-            kernels.fields,
-            choices.slots,
-            choices.chosen,
-            choices.other,
-            index.outcome,
-            np.append(unit_starts, len(blocks)),
-            spans,
+            self.kernels.score_address(choices.layout),
+            int(np.diff(unit_rows).max()) * len(links) + state,
+            choices.layout.slots,
+            *choices.seated,
+            np.column_stack([starts, ends, own_rows[stretch], restarts]),
+            np.searchsorted(stretch, self.unit_starts),
+            unit_rows,
             loadings,
             np.array(offsets, dtype=float, order="C"),
             np.array([(KINDS.index(k.kind), k.low, k.high) for k in links], float).reshape(-1, 3),
         )
-        self.seconds_a_point = SECONDS_A_TRIAL * (np.diff(spans).sum() / len(self.units) + 40)
+        self.seconds_a_point = SECONDS_A_TRIAL * (lengths.sum() / len(self.units) + 40)
+
+    @staticmethod
+    def at_values(
+        choices: Choices,
+        values: Floats,
+        stretches: Stretches | None = None,
+        numbers: Ints | None = None,
+    ) -> Floats:
+        """Each unit's log-likelihood at natural-scale `values` [stretch, parameter]."""
+        rows, links = np.arange(len(values)), [Link("identity")] * values.shape[1]
+        some = (stretches or choices.stretches, rows if numbers is None else numbers, rows)
+        likelihood = Likelihood(choices, *some, links, np.empty((*values.shape, 0)), values)
+        return likelihood.at(np.empty((len(likelihood.units), 0)))
 
     def around(self, units: Ints, origins: Floats, axes: Floats, points: Floats) -> Floats:
         """[row, point]: the log-likelihood at `origins[row] + axes[row] @ point`.
@@ -107,7 +129,7 @@ class Problem(Likelihood):
     """`effect_numbers` and `coefficient_numbers` are places in the whole design."""
 
     def __init__(
-        self, design: Design, choices: Choices, kernels: Kernels, blocks: Ints, effect_numbers: Ints
+        self, design: Design, choices: Choices, stretches: Ints, effect_numbers: Ints
     ) -> None:
         self.structure, self.effect_numbers = design.structure, effect_numbers
         self.effects = [design.effects[number] for number in effect_numbers]
@@ -117,14 +139,21 @@ class Problem(Likelihood):
                 f"{MOST_EFFECTS}. Split every parameter by the same columns, or use fewer terms."
             )
         fixed = design.structure.fixed
+        _, firsts, rows = np.unique(
+            design.row_of_stretch[stretches], return_index=True, return_inverse=True
+        )
         super().__init__(
             choices,
-            kernels,
-            blocks,
+            design.stretches,
+            stretches,
+            rows,
             [Link("identity") if p.name in fixed else p.link for p in design.parameters],
-            design.loadings(blocks, self.effects),
-            np.tile([fixed.get(p.name, 0.0) for p in design.parameters], (len(blocks), 1)),
+            design.loadings(stretches[firsts], self.effects),
+            np.tile([fixed.get(p.name, 0.0) for p in design.parameters], (len(firsts), 1)),
         )
+        self.scored_by_row = np.bincount(rows, choices.scored_by_stretch[stretches])
+        self.scored = np.add.reduceat(choices.scored_by_stretch[stretches], self.unit_starts[:-1])
+        self.chance = np.add.reduceat(choices.chance_by_stretch[stretches], self.unit_starts[:-1])
         self.free_entries = design.free_entries(self.effects)
         self.coefficient_numbers = np.flatnonzero(
             np.isin(design.coefficient_effect, effect_numbers)
@@ -133,15 +162,16 @@ class Problem(Likelihood):
         self.coefficient_effect = np.searchsorted(
             effect_numbers, design.coefficient_effect[self.coefficient_numbers]
         )
-        first_blocks = blocks[self.data.unit_starts[:-1]]
+        first_stretches = stretches[self.unit_starts[:-1]]
         self.between = np.empty((len(self.units), len(self.coefficients)))
         for place, (_, column) in enumerate(self.coefficients):
-            self.between[:, place] = design.values(column.part(within=False))[first_blocks]
+            self.between[:, place] = design.values(column.part(within=False))[first_stretches]
 
         def unit(effect: Effect, column: Column) -> float:
             """The slope that moves a parameter as far as a difference of 1 between two levels."""
-            values = design.values(column)[effect.blocks]
-            return 0.5 / float(np.sqrt(np.mean(values**2))) if column.factors else 1.0
+            weights = design.stretches.share_of_block * effect.stretches
+            square = np.average(design.values(column) ** 2, weights=weights)
+            return 0.5 / float(np.sqrt(square)) if column.factors else 1.0
 
         self.is_intercept = np.array([not column.factors for _, column in self.coefficients], bool)
         self.effect_units = np.array([unit(effect, effect.column) for effect in self.effects])
@@ -153,8 +183,8 @@ class Problem(Likelihood):
     @cached_property
     def informed(self) -> Bools:
         """[unit, effect]: whether any of the unit's free choices depends on the effect."""
-        loaded = np.abs(self.data.loadings).sum(axis=1) * self.scored_by_block[:, None]
-        return np.asarray(np.add.reduceat(loaded, self.data.unit_starts[:-1]) > 0)
+        loaded = np.abs(self.data.loadings).sum(axis=1) * self.scored_by_row[:, None]
+        return np.asarray(np.add.reduceat(loaded, self.data.unit_rows[:-1]) > 0)
 
     @cached_property
     def membership(self) -> Floats:
@@ -171,17 +201,20 @@ class Problem(Likelihood):
         return Population(centres * self.is_intercept, np.diag(spreads))
 
 
-def independent_problems(design: Design, choices: Choices, kernels: Kernels) -> list[Problem]:
-    """A problem for each set of levels that share nothing, since small problems are easier."""
-    effects, everywhere = design.effects, np.arange(len(design.blocks))
+def independent_problems(design: Design, choices: Choices) -> list[Problem]:
+    """A problem for each set of levels that share nothing, since small problems are easier.
+
+    Levels that meet in one run of learning share what is learned.
+    """
+    effects, everywhere = design.effects, np.arange(len(design.stretches))
     if len({tuple(effect.level) for effect in effects}) != 1:
-        return [Problem(design, choices, kernels, everywhere, np.arange(len(effects)))]
-    owners = design.index.block_participant if design.structure.joins_levels else everywhere
-    reached = np.array([np.bincount(owners, effect.blocks) > 0 for effect in effects])
+        return [Problem(design, choices, everywhere, np.arange(len(effects)))]
+    owners = design.stretches.participant if design.structure.joins_levels else design.stretches.run
+    reached = np.array([np.bincount(owners, effect.stretches) > 0 for effect in effects])
     count, part_of = connected_components(reached @ reached.T)
     problems = []
     for part in range(count):
         numbers = np.flatnonzero(part_of == part)
-        blocks = everywhere[np.any([effects[number].blocks for number in numbers], axis=0)]
-        problems.append(Problem(design, choices, kernels, blocks, numbers))
+        stretches = everywhere[np.any([effects[number].stretches for number in numbers], axis=0)]
+        problems.append(Problem(design, choices, stretches, numbers))
     return problems

@@ -33,7 +33,7 @@ class Run:
         target_accept: float,
         seed: int,
     ) -> None:
-        size, units = len(shared.free), int(shared.counts[3])
+        size, units = len(shared.free), int(shared.counts[2])
         self.arrays = shared._replace(
             counts=np.append(shared.counts[:-1], -warmup),
             position=start.copy(),

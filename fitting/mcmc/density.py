@@ -17,9 +17,9 @@ The sampler's vector is: coefficients; the factor's free entries; z by random ef
 from typing import Any
 
 import numpy as np
-from numba import carray, cfunc, types
+from numba import carray, types
 
-from choicegym.agents.compiler.jit import inner, stamped
+from choicegym.agents.compiler.jit import callback, inner, stamped
 from choicegym.agents.compiler.lanes import (
     WIDTH,
     Lanes,
@@ -134,7 +134,7 @@ def _add_likelihood(a: Arrays, team: int, v: Lanes, room: Floats) -> None:
                     value += loadings[first + group, p, i] * v[EFFECTS, i]
             linked = natural(a.links[p, 0], a.links[p, 1], a.links[p, 2], value)
             values[group * count + p], slopes[group * count + p] = linked
-    call(a.counts[0], (groups, a.group_starts[first:], a.steps, values, state, results))
+    call(a.counts[0], (groups, a.groups[first:], a.steps, values, state, results))
     for group in range(groups):
         v[SCORE, 0] += results[group * (count + 1) + count]
         for p in range(count):
@@ -215,11 +215,11 @@ def _keep_effects(a: Arrays, team: int, twinned: int, floats: Floats, draw: int)
 @inner
 def log_density(a: Arrays, x: Floats, gradient: Floats, draw: int) -> float:
     """With a `draw` of 0 or more, only store x as that draw, on the model's own scale."""
-    units, size, coefficients = a.counts[3], len(a.free), len(a.coefficient_effect)
+    units, size, coefficients = a.counts[2], len(a.free), len(a.coefficient_effect)
     first_z, most_groups = coefficients, 0
     for team in range(len(a.pull)):
         most_groups = max(most_groups, a.team_starts[team + 1] - a.team_starts[team])
-    room = workspace(most_groups * (3 * len(a.links) + 1) + a.counts[1] * a.counts[2])
+    room = workspace(most_groups * (3 * len(a.links) + 1) + a.counts[1])
     floats = workspace((SHARE + 1) * size).reshape((SHARE + 1, size, WIDTH))
     m, v = as_lanes(workspace(4 * size * size).reshape((4, size, size, WIDTH))), as_lanes(floats)
     factor, factor_slope = np.empty((size, size)), np.empty((size, size))
@@ -278,7 +278,7 @@ _TABLE = (len(Arrays._fields), 5)
 RECOVERABLE = 1
 
 
-@cfunc(types.int64(_SIZE, _FLOATS, _FLOATS, _FLOATS, types.voidptr), cache=True)
+@callback(types.int64(_SIZE, _FLOATS, _FLOATS, _FLOATS, types.voidptr))
 @stamped
 def density_callback(size: int, x: Any, gradient: Any, density: Any, table: Any) -> int:
     arrays = arrays_of(carray(table, _TABLE, np.int64))
@@ -289,16 +289,16 @@ def density_callback(size: int, x: Any, gradient: Any, density: Any, table: Any)
     return 0 if np.isfinite(check) else RECOVERABLE
 
 
-@cfunc(types.int64(_SIZE, _SIZE, _FLOATS, _FLOATS, types.voidptr), cache=True)
+@callback(types.int64(_SIZE, _SIZE, _FLOATS, _FLOATS, types.voidptr))
 @stamped
 def draw_callback(size: int, outputs: int, x: Any, output: Any, table: Any) -> int:
     """Keeps draws in our own arrays. Warm-up counts up to 0, and the sampler gets the count."""
     arrays = arrays_of(carray(table, _TABLE, np.int64))
-    draw = arrays.counts[4]
+    draw = arrays.counts[3]
     if 0 <= draw < len(arrays.kept_effects):
         log_density(arrays, carray(x, (size,)), np.empty(len(arrays.position)), draw)
     for i in range(size):
         arrays.position[i] = x[i]
-    arrays.counts[4] += 1
+    arrays.counts[3] += 1
     output[0] = draw
     return 0

@@ -13,12 +13,12 @@ from choicegym.support.arrays import Floats, Ints
 
 
 class Arrays(NamedTuple):
-    """A seat holds a unit or one of its twins, a team is WIDTH seats, and a group is one block from
-    each seat of a team. Twins sit side by side in the first seats."""
+    """A seat holds a unit or one of its twins, a team is WIDTH seats, and a group is one stretch
+    from each seat of a team. Twins sit side by side in the first seats."""
 
-    counts: Ints  # kernel, fields, slots, units, draws written
+    counts: Ints  # kernel, its room, units, draws written
     team_starts: Ints
-    group_starts: Ints
+    groups: Ints  # first step, whether learning restarts
     coefficient_effect: Ints
     free: Ints  # [effect, effect]
     uses: Ints  # [parameter, effect]
@@ -51,7 +51,7 @@ def arrays_of(t: Any) -> Arrays:
     return Arrays(
         carray(at(t[0, 0]), (t[0, 1],), np.int64),
         carray(at(t[1, 0]), (t[1, 1],), np.int64),
-        carray(at(t[2, 0]), (t[2, 1],), np.int64),
+        carray(at(t[2, 0]), (t[2, 1], t[2, 2]), np.int64),
         carray(at(t[3, 0]), (t[3, 1],), np.int64),
         carray(at(t[4, 0]), (t[4, 1], t[4, 2]), np.int64),
         carray(at(t[5, 0]), (t[5, 1], t[5, 2]), np.int64),

@@ -82,11 +82,11 @@ class _Terms:
 
     def __init__(self, fit: "Fit") -> None:
         self.fit, self.rng = fit, np.random.default_rng(fit.record.seed)
-        self.problems = [self._problem(part.blocks, part.effect_numbers) for part in fit.parts]
+        self.problems = [self._problem(part.stretches, part.effect_numbers) for part in fit.parts]
 
-    def _problem(self, blocks: Ints, effect_numbers: Ints) -> Problem:
+    def _problem(self, stretches: Ints, effect_numbers: Ints) -> Problem:
         fit = self.fit
-        return Problem(fit.design, fit.choices, fit.kernels, blocks, effect_numbers)
+        return Problem(fit.design, fit.choices, stretches, effect_numbers)
 
     def conditional(self) -> Floats:
         """At each participant's own draws."""
@@ -118,8 +118,8 @@ class _Terms:
         """One participant's row under the posterior without them, if that fit converges."""
         from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
 
-        fit, owners = self.fit, self.fit.design.index.block_participant
-        kept = [part.blocks[owners[part.blocks] != person] for part in fit.parts]
+        fit, owners = self.fit, self.fit.design.stretches.participant
+        kept = [part.stretches[owners[part.stretches] != person] for part in fit.parts]
         if not all(map(len, kept)):
             return None
         problems = [

@@ -1,6 +1,7 @@
 """Lays a problem out for the density, with one participant in each lane."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from choicegym.fitting.em.sites import Sites
 from choicegym.fitting.likelihood.problem import Problem
 from choicegym.fitting.mcmc.density_arrays import Arrays
 from choicegym.fitting.mcmc.twins import Twins
-from choicegym.support.arrays import Floats, Ints
+from choicegym.support.arrays import Floats, Ints, runs
 
 
-def _in_lanes(values: Floats, rows: Ints, lanes: Ints, count: int, fill: float = 0.0) -> Floats:
+def _in_lanes(
+    values: Floats, rows: Ints, lanes: Ints, count: int, fill: Floats | float = 0.0
+) -> Floats:
     """[count, ..., lane], holding values[i] at rows[i] and lanes[i]."""
     shape = (count, *values.shape[1:], WIDTH)
     packed: Floats = workspace(int(np.prod(shape[:-1]))).reshape(shape)
@@ -22,10 +25,38 @@ def _in_lanes(values: Floats, rows: Ints, lanes: Ints, count: int, fill: float =
     return packed
 
 
-def _runs(lengths: Ints) -> tuple[Ints, Ints]:
-    """For runs of these lengths laid end to end: each item's run, and its place in it."""
-    run = np.repeat(np.arange(len(lengths)), lengths)
-    return run, np.arange(len(run)) - (lengths.cumsum() - lengths)[run]
+def _aligned(problem: Problem, units: Ints) -> tuple[Ints, dict[str, Any]]:
+    """The trials of `units`, in teams of WIDTH, as the gradient's loop reads them.
+
+    The lanes of a team go through their first runs of learning together, then their second, and so
+    on, and likewise through the stretches of a run. A group holds one stretch from each lane.
+    """
+    data, stretches = problem.data, problem.choices.stretches
+    seat, place = runs(np.diff(problem.unit_starts)[units])
+    mine = problem.unit_starts[units[seat]] + place
+    numbers, lane = problem.stretches[mine], seat % WIDTH
+    run = np.cumsum(stretches.restarts[numbers]) - 1
+    keys = [seat // WIDTH, run - run[place == 0][seat], runs(np.bincount(run))[1]]
+    sizes = [int(key.max()) + 1 for key in keys]
+    found, group = np.unique(np.ravel_multi_index(keys, sizes), return_inverse=True)
+    team, _, place_in_run = np.unravel_index(found, sizes)
+
+    group_starts = np.zeros(len(found) + 1, np.int64)
+    np.maximum.at(group_starts, group + 1, stretches.lengths[numbers])
+    group_starts = group_starts.cumsum()
+    stretch, step = runs(stretches.lengths[numbers])
+    trial = stretches.starts[numbers][stretch] + step
+    seats, given = problem.choices.seated_near_slots()
+    # Padding has no options and no outcome, so the kernel neither scores nor learns in it.
+    padding = np.zeros((seats.shape[1] + given.shape[1], 1))
+    padding[: seats.shape[1] - 1], padding[seats.shape[1]] = -1, np.nan
+    steps, at = np.hstack([seats[trial], given[trial]]), group_starts[group[stretch]] + step
+    return np.column_stack([group_starts, np.append(place_in_run == 0, True)]), {
+        "team_starts": np.searchsorted(team, np.arange(sizes[0] + 1)),
+        "loadings": _in_lanes(data.loadings[problem.rows[mine]], group, lane, len(found)),
+        "offsets": _in_lanes(data.offsets[problem.rows[mine]], group, lane, len(found)),
+        "steps": _in_lanes(steps, at, lane[stretch], group_starts[-1], padding),
+    }
 
 
 def pack(
@@ -44,19 +75,9 @@ def pack(
     def by_seat(values: Floats) -> Floats:
         return _in_lanes(values, seats // WIDTH, seats % WIDTH, teams)
 
-    block_counts = np.diff(data.unit_starts)[units]
-    team_starts = np.append(0, np.maximum.reduceat(block_counts, seats[::WIDTH]).cumsum())
-    seat, place = _runs(block_counts)
-    blocks = data.unit_starts[units[seat]] + place
-    group, lane, groups = team_starts[seat // WIDTH] + place, seat % WIDTH, int(team_starts[-1])
-
-    lengths = np.diff(data.block_spans[blocks])[:, 0]
-    group_starts = np.zeros(groups + 1, np.int64)
-    np.maximum.at(group_starts, group + 1, lengths)
-    group_starts = group_starts.cumsum()
-    block, step = _runs(lengths)
-    trial = data.block_spans[blocks[block], 0] + step
-    steps = np.column_stack([data.chosen[trial], data.other[trial], data.outcome[trial]])
+    groups, aligned = _aligned(problem, units)
+    longest_run = int(np.diff(groups[groups[:, 1] == 1, 0]).max())
+    kernel, room = problem.kernels.gradient(problem.choices.layout, longest_run)
 
     effect_priors = [priors[effect.parameters[0].name] for effect in problem.effects]
     coefficient_priors = [
@@ -70,11 +91,9 @@ def pack(
         for prior, unit, width in zip(effect_priors, problem.effect_units, widths, strict=True)
     ]
     return Arrays(
-        counts=np.array(
-            [*problem.kernels.gradient(data.slots), data.slots, len(problem.units), 0], np.int64
-        ),
-        team_starts=team_starts.astype(np.int64),
-        group_starts=group_starts,
+        counts=np.array([kernel, room, len(problem.units), 0], np.int64),
+        groups=groups,
+        **aligned,
         coefficient_effect=problem.coefficient_effect.astype(np.int64),
         free=problem.free_entries.astype(np.int64),
         uses=np.array(data.loadings.any(axis=0), np.int64),
@@ -84,12 +103,6 @@ def pack(
         between=by_seat(problem.between[units]),
         pull=by_seat(sites.pull),
         precision=by_seat(sites.precision),
-        loadings=_in_lanes(data.loadings[blocks], group, lane, groups),
-        offsets=_in_lanes(data.offsets[blocks], group, lane, groups),
-        # NaN compares false with everything, so the kernel neither scores nor learns in padding.
-        steps=_in_lanes(
-            steps, group_starts[group[block]] + step, lane[block], group_starts[-1], np.nan
-        ),
         position=np.empty(0),
         kept_coefficients=np.empty((0, 0)),
         kept_factors=np.empty((0, 0, 0)),

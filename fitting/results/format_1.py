@@ -7,6 +7,7 @@ import pandas as pd
 from choicegym.fitting.results.result import Fit
 from choicegym.support.natural_order import natural_key
 from choicegym.trials.factors import has_number_type, level_text, ordered_levels
+from choicegym.trials.index import index_trials
 from choicegym.trials.terms import column_of, read_terms
 
 # Any other set of levels was sorted as text.
@@ -26,4 +27,6 @@ def upgrade(fit: Fit) -> Fit:
         usual = {level_text(level).lower() for level in now} in USUAL_LEVELS
         if now != then and not usual and trials[name].dtype != "category":
             trials[name] = pd.Categorical(trials[name], then)
-    return replace(fit, record=replace(fit.record, implied_terms=False), trials=trials)
+    data_hash = index_trials(trials).fingerprint()
+    record = replace(fit.record, implied_terms=False, data_hash=data_hash)
+    return replace(fit, record=record, trials=trials)

@@ -23,33 +23,29 @@ class Rows:
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        within = [name for name, variable in design.variables.items() if variable.within]
-        self.columns = list(dict.fromkeys([*design.split_columns, *within]))
-        keys = design.blocks[self.columns].assign(participant=design.index.block_participant)
-        groups = keys.groupby(["participant", *self.columns], observed=True)
-        self.of_block: Ints = groups.ngroup().to_numpy()
-        self.first_blocks = np.unique(self.of_block, return_index=True)[1]
+        self.columns, self.of_stretch = design.row_columns, design.row_of_stretch
+        self.first_stretches = np.unique(self.of_stretch, return_index=True)[1]
 
     @cached_property
     def index(self) -> pd.Index:
         design = self.design
         names = pd.Index(design.index.participants, name="participant")
-        participants = names[design.index.block_participant[self.first_blocks]]
+        participants = names[design.stretches.participant[self.first_stretches]]
         if not self.columns:
             return participants
-        blocks = design.blocks.iloc[self.first_blocks]
-        levels = [relabel(blocks[name], level_text) for name in self.columns]
+        conditions = design.conditions.iloc[self.first_stretches]
+        levels = [relabel(conditions[name], level_text) for name in self.columns]
         return pd.MultiIndex.from_arrays([participants, *levels])
 
     def within(self, part: Part) -> tuple[Ints, Ints, Floats]:
         """A part's rows, their units, and their loadings [row, parameter, effect]."""
-        design, rows = self.design, np.unique(self.of_block[part.blocks])
-        blocks = self.first_blocks[rows]
-        units = np.searchsorted(part.participants, design.index.block_participant[blocks])
+        design, rows = self.design, np.unique(self.of_stretch[part.stretches])
+        stretches = self.first_stretches[rows]
+        units = np.searchsorted(part.participants, design.stretches.participant[stretches])
         return (
             rows,
             units,
-            design.loadings(blocks, [design.effects[n] for n in part.effect_numbers]),
+            design.loadings(stretches, [design.effects[n] for n in part.effect_numbers]),
         )
 
     def natural(self, linked: Floats) -> Floats:
@@ -61,14 +57,14 @@ class Rows:
             )
         return values
 
-    def by_block(self, individuals: pd.DataFrame) -> Floats:
-        """[block, parameter]. Where `mle` has no estimate there is no choice for it to affect."""
+    def by_stretch(self, individuals: pd.DataFrame) -> Floats:
+        """[stretch, parameter]. Where `mle` has no estimate there is no choice for it to affect."""
         typical = {parameter.name: parameter.typical for parameter in self.design.parameters}
-        return individuals.fillna(typical).to_numpy()[self.of_block]
+        return individuals.fillna(typical).to_numpy()[self.of_stretch]
 
     def draws(self, parts: Sequence[Part], count: int, rng: np.random.Generator) -> Floats:
         """[draw, row, parameter], natural scale. Estimates without a posterior are repeated."""
-        linked = np.zeros((count, len(self.first_blocks), len(self.design.parameters)))
+        linked = np.zeros((count, len(self.first_stretches), len(self.design.parameters)))
         for part in parts:
             places, units, loadings = self.within(part)
             estimate = part.estimate

@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from choicegym.fitting.estimate import Part
 from choicegym.fitting.likelihood.choices import Choices
-from choicegym.support.arrays import Bools, Floats
+from choicegym.support.arrays import Bools, Floats, Ints
 
 # As in McCoy & Lawson's exclusion rule, which here only raises a flag.
 LEAST_SHARE = 0.1
@@ -19,7 +19,7 @@ def participants_table(
 ) -> pd.DataFrame:
     """`estimated` is each participant's number of effects."""
     index, count = choices.index, len(choices.index.participants)
-    scored = np.bincount(index.block_participant, choices.scored, count)
+    scored = np.bincount(choices.stretches.participant, choices.scored_by_stretch)
     columns = {"choices": scored.astype(int), "log_likelihood": log_likelihood}
     if parts[0].estimate.log_evidence is None:
         if not parts[0].estimate.sampler:
@@ -36,24 +36,28 @@ def participants_table(
             np.maximum.at(guessing, part.participants, part.estimate.guessing)
             columns["p_guessing"] = guessing
 
-    def one_sided(favoured: Bools) -> Bools:
-        by_block = np.add.reduceat(
-            favoured & (choices.other >= 0), index.block_starts[:-1], dtype=int
-        )
-        times = np.bincount(index.block_participant, by_block, count)
-        return np.asarray(np.minimum(times, scored - times) < LEAST_SHARE * scored)
+    def one_sided(taken: Ints, kinds: int) -> Bools:
+        """Whether nearly all of a participant's choices were of one kind."""
+        times = [
+            np.add.reduceat(
+                choices.scored & (taken == kind), index.participant_starts[:-1], dtype=int
+            )
+            for kind in range(kinds)
+        ]
+        return np.asarray(scored - np.max(times, axis=0) < LEAST_SHARE * scored)
 
-    above_chance = 2 * (log_likelihood + scored * np.log(2))
+    chance = np.bincount(choices.stretches.participant, choices.chance_by_stretch)
+    above_chance = 2 * (log_likelihood - chance)
     flags = {
         "no choices": scored == 0,
         "no better than chance": (scored > 0)
         & (above_chance < chdtri(np.maximum(estimated, 1), 0.05)),
         "probably guessing": (scored > 0) & (guessing > 0.5),
     }
-    if choices.slots == 2:
-        flags["nearly always one option"] = one_sided(choices.chosen == 0)
+    if (slots := choices.layout.slots) == choices.layout.seats:
+        flags["nearly always one option"] = one_sided(choices.seated.seats[:, 0], slots)
     if index.has_sides:
-        flags["nearly always one side"] = one_sided(index.choice == index.left)
+        flags["nearly always one side"] = one_sided(index.position, 2)
     for part in parts:
         for flag, raised in part.estimate.flags.items():
             flags.setdefault(flag, np.zeros(count, bool))[part.participants] |= raised

@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from choicegym.agents.compiler.kernels import Kernels
+from choicegym.agents.compiler.tracing import trace
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
 from choicegym.agents.parameters import Parameter
-from choicegym.fitting.design.effects import Design
+from choicegym.fitting.design.effects import Design, columns_of
 from choicegym.fitting.design.settings import Structure
+from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.estimate import Part
 from choicegym.fitting.likelihood.at_values import trial_by_trial
-from choicegym.fitting.likelihood.choices import Choices, encode_choices
+from choicegym.fitting.likelihood.choices import Choices
+from choicegym.fitting.likelihood.problem import Likelihood
 from choicegym.fitting.results import contrasts
 from choicegym.fitting.results.individuals_table import Rows
 from choicegym.support.arrays import Bools, Floats
@@ -56,6 +59,7 @@ class Record:
     implied_terms: bool = True
     extras: int = 0
     """How many of the `hyperparameters` are correlations, or describe the guessers."""
+    reset: list[str] = field(default_factory=lambda: ["block"])
 
 
 @dataclass(eq=False, repr=False)
@@ -152,8 +156,7 @@ class Fit:
 
     def regressors(self) -> pd.DataFrame:
         """`cg.regressors` at `individuals`: one row for each row of the trials, in their order."""
-        values = self.rows.by_block(self.individuals)
-        return trial_by_trial(self.choices, self.kernels, values)
+        return trial_by_trial(self.choices, self.rows.by_stretch(self.individuals))
 
     def draws(self, **conditions: Any) -> pd.DataFrame:
         """Draws of each parameter's population median in `conditions`, on the natural scale.
@@ -178,18 +181,18 @@ class Fit:
         """The correlation over participants of each parameter between `column`'s two levels."""
         return contrasts.reliability(self, column, conditions)
 
-    def block_draws(self, count: int, rng: np.random.Generator) -> Floats:
-        """[draw, block, parameter]: natural-scale draws from participants' own posteriors."""
-        return self.rows.draws(self.parts, count, rng)[:, self.rows.of_block]
+    def stretch_draws(self, count: int, rng: np.random.Generator) -> Floats:
+        """[draw, stretch, parameter]: natural-scale draws from participants' own posteriors."""
+        return self.rows.draws(self.parts, count, rng)[:, self.rows.of_stretch]
 
-    def block_guessing(self, count: int, rng: np.random.Generator) -> Bools:
-        """[draw, block]: whether the participant guesses there, drawn by their own probability."""
-        guessing = np.zeros((count, len(self.rows.first_blocks)), bool)
+    def stretch_guessing(self, count: int, rng: np.random.Generator) -> Bools:
+        """[draw, stretch]: whether the participant guesses there, drawn by their own probability."""
+        guessing = np.zeros((count, len(self.rows.first_stretches)), bool)
         for part in self.parts:
             if (chances := part.estimate.guessing) is not None:
                 places, units, _ = self.rows.within(part)
                 guessing[:, places] = (rng.random((count, len(chances))) < chances)[:, units]
-        return guessing[:, self.rows.of_block]
+        return guessing[:, self.rows.of_stretch]
 
     def to_datatree(self) -> "DataTree":
         """For `mcmc`: the draws in the layout that ArviZ reads."""
@@ -205,26 +208,49 @@ class Fit:
 
     @property
     def model(self) -> Model:
+        """The model, unless its functions, or anything that they read, have since been changed."""
+        if self.given_model and trace(self.given_model).fingerprint != self.kernels.fingerprint:
+            raise self._another_rule()
         return self.kernels.model
 
     @cached_property
     def kernels(self) -> Kernels:
         try:
-            kernels = Kernels(self.given_model or get_model(self.record.model))
+            model = self.given_model or get_model(self.record.model)
         except ValueError as error:
             raise ValueError(
                 f"{self.record.model} is your own model, and a saved fit holds no code. "
                 "Pass it in: load_fit(path, model=...)."
             ) from error
-        if kernels.fingerprint != self.record.rule:
-            raise ValueError(f"The rule of {self.record.model} is not the one that was fitted.")
+        kernels = Kernels(model)
+        if kernels.fingerprint != self.record.rule and not self._is_spelled_anew(kernels):
+            raise self._another_rule()
         return kernels
+
+    def _is_spelled_anew(self, kernels: Kernels) -> bool:
+        """Another release may hash a rule otherwise. Then it must give the saved likelihoods."""
+        names = [declared["name"] for declared in self.record.parameters]
+        if self.record.version == VERSION or len(names) != len(kernels.model.parameters):
+            return False
+        choices, values = (
+            Choices(self.design.stretches, kernels),
+            self.rows.by_stretch(self.individuals),
+        )
+        found = Likelihood.at_values(choices, values)
+        return np.allclose(found, self.participants["log_likelihood"], rtol=1e-9, atol=1e-9)
+
+    def _another_rule(self) -> ValueError:
+        return ValueError(
+            f"The rule of {self.record.model} is not the one that was fitted. Put it back as it "
+            "was, with any constants and helpers that it uses, or fit the new rule afresh."
+        )
 
     @cached_property
     def design(self) -> Design:
         parameters = [Parameter(**declared) for declared in self.record.parameters]
         index, structure = index_trials(self.trials), Structure(**self.record.structure)
-        return Design(index, parameters, structure, implied_terms=self.record.implied_terms)
+        stretches = Stretches.of(index, columns_of(structure), self.record.reset)
+        return Design(stretches, parameters, structure, implied_terms=self.record.implied_terms)
 
     @cached_property
     def rows(self) -> Rows:
@@ -232,7 +258,7 @@ class Fit:
 
     @cached_property
     def choices(self) -> Choices:
-        return encode_choices(self.design.index)
+        return Choices(self.design.stretches, self.kernels)
 
     def __getstate__(self) -> dict[str, Any]:
         # Kernels are addresses in this process, and the rest is quickly made again.

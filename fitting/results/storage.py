@@ -121,6 +121,8 @@ def _read(archive: zipfile.ZipFile) -> Fit:
             Sites(**arrays(s)) for s in estimate["sites"]
         )
         places = arrays({key: name for key, name in stored.items() if key != "estimate"})
+        if manifest["format_version"] == 1:
+            places["stretches"] = places.pop("blocks")
         parts.append(Part(**places, estimate=Estimate(**estimate)))
     fit = Fit(
         Record(**manifest["record"]),

@@ -168,7 +168,7 @@ def _hierarchy(fit: Fit) -> tuple[Floats, Floats]:
         for effect in (design.effects[number] for number in part.effect_numbers):
             mean = sum(design.values(c) * next(coefficients) for c in effect.coefficients)
             for parameter in effect.parameters:
-                means[:, design.parameters.index(parameter)] += (mean * effect.blocks)[
-                    rows.first_blocks
+                means[:, design.parameters.index(parameter)] += (mean * effect.stretches)[
+                    rows.first_stretches
                 ]
     return means, loadings

@@ -9,7 +9,8 @@ import pandas as pd
 
 from choicegym.agents.model import Model
 from choicegym.fitting.design.formula import level_text
-from choicegym.fitting.design.given_values import block_values
+from choicegym.fitting.design.given_values import columns_of_values, values_by_stretch
+from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.fit import fit
 from choicegym.fitting.results.comparison import CRITERIA
 from choicegym.fitting.results.result import Fit
@@ -44,17 +45,21 @@ class RecoveryJob:
 def _cells(cohort: Cohort, found: Fit) -> Iterator[dict[str, Any]]:
     """True and estimated values of each parameter, in each condition where either differs."""
     index, model = found.design.index, found.model
-    true = block_values(model, cohort.parameters, list(cohort.trials.columns), index.by_block)
+    columns = list(cohort.trials.columns)
+    varying = [*found.design.conditions, *columns_of_values(model, cohort.parameters, columns)]
+    stretches = Stretches.of(index, map(str, varying), found.record.reset)
+    true = values_by_stretch(model, cohort.parameters, columns, stretches.at)
+    fitted = np.searchsorted(found.design.stretches.starts, stretches.starts[:-1], side="right") - 1
     shape = found.individuals.shape
     estimated = [
-        found.individual_intervals[name].to_numpy().reshape(shape)[found.rows.of_block]
+        found.individual_intervals[name].to_numpy().reshape(shape)[found.rows.of_stretch[fitted]]
         for name in VALUES[1:]
     ]
     names = [*found.individuals.index.names[1:], *cohort.parameters.index.names[1:]]
-    conditions = index.by_block(dict.fromkeys(map(str, names)))
+    conditions = stretches.at(dict.fromkeys(map(str, names)))
     labels = {str(name): relabel(texts, level_text) for name, texts in conditions.items()}
     codes = {name: pd.factorize(texts)[0] for name, texts in labels.items()}
-    owner = index.block_participant
+    owner = stretches.participant
 
     def firsts(*columns: Any) -> Any:
         return np.unique(np.column_stack([owner, *columns]), axis=0, return_index=True)[1]

@@ -106,7 +106,11 @@ def _add_curves(report: Report, check: PredictiveCheck, by: list[str], prefix: s
     fit, measures = check.fit, set(check.table["measure"])
     index, name = fit.design.index, short_name(fit)
     layout: dict[str, Any] = {}
-    if "accuracy" in measures and fit.choices.slots > 2 and len(index.options) <= _MOST_OPTIONS:
+    if (
+        "accuracy" in measures
+        and fit.choices.layout.slots > 2
+        and len(index.options) <= _MOST_OPTIONS
+    ):
         curves = [
             check.curve([*by, "trial_type"], measure=measure, along="presentation")
             for measure in ("accuracy", "risky_choice")

@@ -60,7 +60,7 @@ def conditions_of(fit: Fit, parameter: str) -> list[dict[str, Any]]:
     columns = [name for name in levels if levels[name]]
     if not columns:
         return [{}]
-    cells = design.blocks[columns].map(level_text).drop_duplicates()
+    cells = design.conditions[columns].map(level_text).drop_duplicates()
     cells = cells.sort_values(columns, key=lambda at: at.map(list(levels[str(at.name)]).index))
     return [dict(zip(columns, row, strict=True)) for row in cells.itertuples(index=False)]
 

@@ -172,7 +172,7 @@ def predictive_check(
         task = _in_own_labels(task, index, roles)
         schedule = replay(index, task=task, payoffs=payoffs, by=payoffs_by, seed=0)
     seed = int(np.random.default_rng(seed).integers(2**63))
-    player = Player(fit.choices, fit.kernels, schedule)
+    player = Player(fit.choices, schedule)
     with limited_threads(workers):
         played = _Replicates(fit, player, count, seed, thread_count())
     scorers = _scorers(fit, by, only, free_running, options)

@@ -1,19 +1,17 @@
 """A model's choices on the trials that participants really met."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
-from choicegym.fitting.design.given_values import ParameterValues, block_values
-from choicegym.fitting.likelihood.at_values import follow
-from choicegym.fitting.likelihood.choices import Choices, encode_choices
-from choicegym.fitting.likelihood.needs import check_coding
+from choicegym.fitting.design.given_values import ParameterValues
+from choicegym.fitting.likelihood.at_values import at_given_values, follow
+from choicegym.fitting.likelihood.choices import Choices
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.simulation.simulate import Cohort
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
@@ -33,7 +31,6 @@ class Player:
     """Plays a table's trials. Missed trials stay missed, and those without feedback give none."""
 
     choices: Choices
-    kernels: Kernels
     schedule: Replay | None
 
     def payoffs(self, rng: np.random.Generator) -> Payoffs:
@@ -46,15 +43,14 @@ class Player:
 
     def freely(self, values: Floats, payoffs: Payoffs, rng: np.random.Generator) -> Bools:
         """Whether each trial goes right, when the model learns from its own choices."""
-        choices, index = self.choices, self.choices.index
-        offers, draws = (choices.left, choices.right), rng.random(len(index.rows))
-        return self.kernels.play(index.block_starts, values, offers, payoffs, draws)[0]
+        offers = replace(self.choices.offers, outcomes=np.column_stack(payoffs))
+        played = self.choices.kernels.play(offers, values, rng.random(len(offers.slots)))
+        return np.asarray(played.position == 1)
 
     def one_step(self, values: Floats, rng: np.random.Generator) -> Bools:
         """Whether each trial goes right, when the model learns from the participant's choices."""
-        log_odds = follow(self.choices, self.kernels, values)[:, 0]
-        with np.errstate(over="ignore"):
-            return np.asarray(rng.random(len(log_odds)) >= 1 / (1 + np.exp(-log_odds)))
+        played = follow(self.choices, values, rng.random(len(self.choices.slots)))
+        return np.asarray(played.position == 1)
 
     def results(self, went_right: Bools, payoffs: Payoffs) -> tuple[Ints, Floats]:
         """Each trial's choice and outcome."""
@@ -66,10 +62,10 @@ class Player:
 
 
 def posterior_values(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """`count` draws as [draw, block, parameter], a few at a time so that memory stays bounded."""
+    """`count` draws as [draw, stretch, parameter], a few at a time so that memory stays bounded."""
     batch = min(MOST_DRAWS_AT_ONCE, max(1, TRIALS_AT_ONCE // len(fit.trials)))
     for start in range(0, count, batch):
-        yield fit.block_draws(min(batch, count - start), rng)
+        yield fit.stretch_draws(min(batch, count - start), rng)
 
 
 def replay_cohort(
@@ -91,21 +87,22 @@ def replay_cohort(
     The table keeps the rows' order, the offers, `best`, and columns that hold one value in each
     block. Others, such as `rt`, describe the real choices and are dropped.
     """
+    reset = None
     if isinstance(model, Fit):
+        reset = model.record.reset
         trials = model.trials if trials is None else trials
         parameters = model.individuals if parameters is None else parameters
         model = model.model
     if trials is None or parameters is None:
         raise ValueError("Give a fit, or a model with trials and parameters.")
     model, index, rng = get_model(model), index_trials(trials), np.random.default_rng(seed)
-    check_coding(model, index)
+    choices, values = at_given_values(index, model, parameters, reset)
     schedule = replay(index, task=task, payoffs=payoffs, by=payoffs_by, seed=0)
-    player = Player(encode_choices(index), Kernels(model), schedule)
-    values = block_values(model, parameters, list(trials.columns), index.by_block)
+    player = Player(choices, schedule)
     paid = player.payoffs(rng)
     went_right = player.freely(values, paid, rng)
     choice, outcome = player.results(went_right, paid)
-    forgone = np.where(player.choices.other < 0, np.nan, player.results(~went_right, paid)[1])
+    forgone = np.where(choices.scored, player.results(~went_right, paid)[1], np.nan)
 
     place = np.argsort(index.rows)
     kept = [name for name in trials.columns if _belongs_to_design(index, name)]
@@ -117,7 +114,7 @@ def replay_cohort(
     table.attrs = {"simulated": True, "model": model.name, "replay": schedule.describe()}
     table.attrs |= {key: trials.attrs[key] for key in ["task"] if key in trials.attrs}
     keys = [name for name in ("participant", "block", "block_index") if name in trials.columns]
-    blocks = index.by_block(keys[:2]).set_index(keys[:2]).index
+    blocks = choices.stretches.at(keys[:2]).set_index(keys[:2]).index
     return Cohort(table, pd.DataFrame(values, index=blocks, columns=list(model.parameter_names)))
 
 

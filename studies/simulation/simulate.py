@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.conditions import by_parameter
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
+from choicegym.agents.offers import Offers
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.schedules import NONE, Schedules
 from choicegym.envs.tasks.catalogue import as_task
-from choicegym.fitting.design.given_values import ParameterValues, block_values, keyed
+from choicegym.fitting.design.given_values import ParameterValues, keyed, values_by_stretch
 from choicegym.studies.simulation.populations import draw_parameters, read_population
 from choicegym.support.arrays import Floats, Seed
 from choicegym.support.progress import progress
@@ -113,21 +113,22 @@ class Simulation:
         starts = np.flatnonzero(schedules.block_starts)
         kinds = pd.DataFrame(dict(schedules.blocks)).iloc[schedules.block.ravel()[starts]]
         blocks = kinds.assign(participant=people[starts // schedules.block.shape[1]].array)
-        values: Floats = block_values(
+        values: Floats = values_by_stretch(
             self.model, parameters, blocks.columns, lambda names: blocks[names]
         )
         # Padding offers nothing, so the kernel passes over it as the end of the block before.
-        chose_right, record = kernels.play(
+        offers = Offers(
+            schedules.flat().offered,
+            schedules.flat().outcomes,
             np.append(starts, schedules.block.size),
-            values,
-            tuple(schedules.flat().offered.T),
-            tuple(schedules.flat().outcomes.T),
-            rng.random(schedules.block.size),
-            record=self.probabilities,
+            (starts % schedules.block.shape[1] == 0) | (self.model.reset != "participant"),
         )
+        draws = rng.random(schedules.block.size)
+        played = kernels.play(offers, values, draws, record=self.probabilities)
+        chose_right = played.position == 1
         trials = trial_table(schedules, chose_right.reshape(schedules.block.shape), list(people))
         if self.probabilities:
-            trials["probability_left"] = expit(record[schedules.block.ravel() != NONE, 0])
+            trials["probability_left"] = played.probabilities[schedules.block.ravel() != NONE, 0]
         trials.attrs = {"simulated": True, "task": self.task.name, "model": self.model.name}
         return trials
 

@@ -4,8 +4,14 @@ import pytest
 
 import choicegym as cg
 
-TWO_OPTIONS_ONLY = {"bayes", "vkf", "fu", "fu_rp", "fu_rp_ip"}
-EVERY_MODEL = [*cg.MODELS, "hybrid+trace", "rw+initial_value+trace", "prl_ewa"]
+TWO_OPTIONS_ONLY = {"bayes", "vkf", "fu", "fu_rp", "fu_rp_ip", "prl_ewa"}
+EVERY_MODEL = [name for name, model in cg.MODELS.items() if not model.option_inputs]
+EVERY_MODEL += [
+    "hybrid+trace",
+    "rw+initial_value+trace",
+    "prl_ewa",
+    "rw+forgetting+lapse+side_bias",
+]
 CASES = [("Reversal", model) for model in EVERY_MODEL]
 CASES += [("RiskPairs", model) for model in EVERY_MODEL if model not in TWO_OPTIONS_ONLY]
 RW = {"learning_rate": 0.3, "inverse_temperature": 3.0}

@@ -110,7 +110,7 @@ def endless(p, r, v):
     [
         (lambda p, r, v: p.shap * r, "shap"),
         (lambda p, r, v: np.sin(r), "sin is not among"),
-        (lambda p, r, v: math.floor(r), "cannot compile `learn`"),
+        (lambda p, r, v: math.erf(r), "cannot compile `learn`"),
         (lambda p, r, v: setattr(p, "shape", r) or r, "changes p.shape"),
         (lambda p, r, v: r + np.random.default_rng().normal(), "different arithmetic"),
         (endless, "loop whose length"),

@@ -149,7 +149,7 @@ def test_the_m_step_derivatives_match_differences(formula, correlated, guessers)
     fit = cg.fit(
         trials, "rw", "laplace-em", formula=formula, correlated=correlated, guessers=guessers
     )
-    (problem,) = independent_problems(fit.design, fit.choices, fit.kernels)
+    (problem,) = independent_problems(fit.design, fit.choices)
     rng = np.random.default_rng(0)
     state = Iteration(problem, rng, lambda steps: None)
     state.approach()

@@ -40,7 +40,7 @@ def test_matches_hbayesdm(shared, reiter, model):
 
 def check_gradient(trials, model, priors=None, **options):
     start = cg.fit(trials, model, "laplace-em", priors=priors, **options)
-    (problem,) = independent_problems(start.design, start.choices, start.kernels)
+    (problem,) = independent_problems(start.design, start.choices)
     chains = mcmc.Chains(
         problem, resolve(start.model, priors, None)[1], 1, np.random.default_rng(0)
     )
@@ -169,7 +169,7 @@ def test_integrated_loo_matches_refitting_without_the_participant(trials, fit):
             np.tile(posterior[name].values.reshape(-1, 2), (25, 1)) for name in ("mu", "sigma")
         )
         alone = cg.fit(trials[mine], "rw", "map")
-        (problem,) = independent_problems(alone.design, alone.choices, alone.kernels)
+        (problem,) = independent_problems(alone.design, alone.choices)
         values = problem.around(problem.units, np.zeros((1, 2)), np.eye(2), rng.normal(mu, sigma))
         assert loo.loc[participant, "pareto_k"] < 0.7
         assert loo.loc[participant, "elpd"] == pytest.approx(

@@ -41,7 +41,7 @@ def test_a_saved_fit_comes_back_whole(trials, tmp_path, method, options):
     for result in (cg.Fit.regressors, cg.Fit.draws, lambda fit: cg.compare([fit])):
         pd.testing.assert_frame_equal(result(loaded), result(fit))
     np.testing.assert_array_equal(
-        *(f.block_draws(3, np.random.default_rng(0)) for f in (loaded, fit))
+        *(f.stretch_draws(3, np.random.default_rng(0)) for f in (loaded, fit))
     )
     if method == "mcmc":
         assert loaded.to_datatree().identical(fit.to_datatree())

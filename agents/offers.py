@@ -1,0 +1,40 @@
+"""Trials as a model meets them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from choicegym.support.arrays import Bools, Floats, Ints
+
+
+class Offer(NamedTuple):
+    """One trial. `options` are by position: numbers in the order of their labels, or -1."""
+
+    options: Sequence[int]
+    inputs: Mapping[str, float] = {}
+    option_inputs: Mapping[str, Sequence[float]] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Offers:
+    """Many trials end to end, in stretches over which parameters hold still.
+
+    Attributes:
+        slots: [trial, position]. Each option on offer, or -1. Options are numbered from 0, in the
+            order of their labels, among those met between two restarts.
+        outcomes: [trial, position]. What each pays. Where the chosen one's is NaN, there is no
+            feedback, and nothing is learned.
+        starts: Where each stretch starts, and last the number of trials.
+        restarts: [stretch]. Whether learning restarts there.
+        shown: [trial]. Whether the unchosen options' outcomes are shown. By default never.
+        inputs: By name, [trial].
+        option_inputs: By name, [trial, position].
+    """
+
+    slots: Ints
+    outcomes: Floats
+    starts: Ints
+    restarts: Bools
+    shown: Bools | None = None
+    inputs: Mapping[str, Floats] = field(default_factory=dict)
+    option_inputs: Mapping[str, Floats] = field(default_factory=dict)
