@@ -6,6 +6,7 @@ _PHRASES = {
     "win_stay": "Win-stay",
     "lose_shift": "Lose-shift",
     "rt": "Reaction time (s)",
+    "p_guessing": "Probability of guessing",
     "reward": "Mean reward",
     "since_reversal": "Trials since reversal",
     "until_reversal": "Trials until reversal",

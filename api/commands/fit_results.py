@@ -17,6 +17,7 @@ from choicegym.fitting.results.contrasts import Rope
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies.reports import fit_contrasts
 from choicegym.studies.reports.fit_contrasts import Contrasts, Terms
+from choicegym.studies.reports.fit_parameters import GUESSING, guessers_in_words
 from choicegym.studies.reports.fit_ranking import ranking, verdict
 from choicegym.studies.reports.parts import SIMULATED, is_simulated, short_name
 from choicegym.support.threads import limited_threads
@@ -158,6 +159,8 @@ class Results:
             table["contrast"] = table["contrast"].str.replace("×", "x")
             table = table.drop(columns=["rope_low", "rope_high"], errors="ignore")
             echo_table(table, "Contrasts (89% HDI)")
+        if GUESSING in best.participants:
+            typer.echo(f"\n{guessers_in_words(best)}")
         if len(best.flags):
             typer.echo(
                 f"\nFlagged under {short_name(best)}: {len(best.flags):,} of "

@@ -1,12 +1,14 @@
 """A methods paragraph, built from what each fit recorded."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from choicegym.fitting.design.settings import AUTOMATIC, Structure
 from choicegym.fitting.hyperparameters import INTERVAL
 from choicegym.fitting.results.comparison import CRITERIA
-from choicegym.fitting.results.result import Fit, Record
+from choicegym.fitting.results.result import EXTRA_COST, Fit, Record
+from choicegym.trials.index import TrialIndex
+from choicegym.trials.labels import EMPTY
 
 _ESTIMATORS = {
     "em": "hierarchical expectation-maximisation (Huys et al., 2011), with each participant's "
@@ -40,8 +42,7 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
         f"{'were' if len(models) > 1 else 'was'} fitted "
         + (f"to the {data}" if one_study else f"in {len(records)} fits to subsets of the trials")
         + f", with choicegym {records[0].version}.",
-        "Learning restarted in each block. Missed trials were neither scored nor learned from, and "
-        "forced trials were learned from but not scored.",
+        *_trials([fit.design.index for fit in given]),
     ]
     settings: dict[str, list[str]] = {}
     for record in records:
@@ -57,6 +58,11 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
     criteria = {CRITERIA[record.method] for record in records}
     if len(records) > 1 and len(criteria) == 1:
         criterion = _CRITERIA[loo if criteria == {"looic"} else criteria.pop()]
+        if any(record.extras for record in records) and records[0].method != "mcmc":
+            criterion += (
+                f", with a penalty of {EXTRA_COST:g} for each correlation and each term of the "
+                "guessers' share"
+            )
         sentences.append(
             f"Models were compared by {criterion}. Standard errors of the differences were paired "
             "by participant, and random-effects model selection gave protected exceedance "
@@ -75,6 +81,18 @@ def in_words(items: Iterable[object], joint: str = "and") -> str:
     return f"{', '.join(first)} {joint} {last}" if first else last
 
 
+def _trials(indexes: Sequence[TrialIndex]) -> list[str]:
+    """What became of each special kind of trial that the tables have."""
+    most = max(int(index.on_offer.max()) for index in indexes)
+    kinds: dict[str, Callable[[TrialIndex], Any]] = {
+        f"Trials offered up to {most} options.": lambda index: index.on_offer > 2,
+        "Missed trials were neither scored nor learned from.": lambda index: index.choice == EMPTY,
+        "Forced trials were learned from but not scored.": lambda index: index.on_offer == 1,
+        "Trials marked as unscored only taught.": lambda index: ~index.scored,
+    }
+    return [text for text, kind in kinds.items() if any(kind(index).any() for index in indexes)]
+
+
 def _settings(record: Record) -> list[str]:
     structure = record.structure
     free = [p["name"] for p in record.parameters if p["name"] not in structure["fixed"]]
@@ -87,7 +105,8 @@ def _settings(record: Record) -> list[str]:
             for text, names in _invert(texts.items()).items()
         ]
 
-    found = [f"estimation was by {_ESTIMATORS[record.method]}."]
+    found = ["learning restarted in each block."]
+    found.append(f"estimation was by {_ESTIMATORS[record.method]}.")
     # With no free parameter, nothing is sampled.
     if free and (sampling := record.sampling):
         found.append(

@@ -13,7 +13,7 @@ from choicegym.analysis.labels import readable
 MAX_COLUMNS = 40
 
 _P_VALUE = re.compile(r"p|p_?value|p_(gg|adj\w*|corr\w*|unc\w*|bonf\w*|holm|fdr\w*)|\w+_p")
-_PROBABILITY = re.compile(r"(protected_)?exceedance|frequency|rope_share")
+_PROBABILITY = re.compile(r"(protected_)?exceedance|frequency|rope_share|p_guessing")
 _R_HAT = re.compile(r"(\w+_)?r_?hat(_\w+)?")
 _IDENTIFIERS = ("participant", "seed", "year")
 

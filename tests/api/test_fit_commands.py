@@ -107,6 +107,14 @@ def test_formulas_and_contrasts():
     assert "noise: low with high" in table("reliability")["between"].tolist()
 
 
+def test_the_switches_give_the_papers_model(trials):
+    assert "participants guess" in run(f"{FIT} --model fu")
+    assert "p_guessing" in table("participant_fits") and len(table("correlations")) == 1
+    assert "guess" not in run(f"{FIT} --model fu --no-correlated --no-guessers --overwrite")
+    assert saved().ibic == cg.fit(trials, "fu", correlated=False, guessers=False).ibic
+    assert not Path("out/correlations.csv").exists()
+
+
 def test_a_contrast_between_fits():
     run(f"{FIT} --model rw --model fu --contrast model=rw,fu")
     expected = cg.contrast(*(cg.load_fit(f"out/fits/{name}.zip") for name in ("rw", "fu")))

@@ -215,3 +215,22 @@ def test_every_mean_over_only_some_participants_has_its_n(trials, tmp_path):
     assert pd.read_csv(tmp_path / "tables/population.csv")["participants"].tolist() == [12, 3, 12]
     for name in ("measures", "individuals"):
         assert "n\xa0=\xa03" in (tmp_path / f"figures/{name}.svg").read_text("utf-8")
+
+
+def test_the_report_gives_each_persons_probability_of_guessing(trials, tmp_path):
+    task = cg.ReversalTask(trials_per_block=70)
+    guessing = cg.simulate(task, "random", 3, seed=1).trials
+    guessing = guessing.assign(participant="g" + guessing["participant"], group="patient")
+    tried = trials.assign(group=np.where(trials["participant"] < "sim005", "patient", "control"))
+    both = pd.concat([tried, guessing], ignore_index=True)
+    fit, report = cg.fit(both, "rw", formula="~ group"), Report("Guessers")
+    fit_report.add_population(report, fit)
+    assert "3 of 15 are more likely to guess" in page(report, tmp_path)
+    saved = pd.read_csv(tmp_path / "tables/participant_fits.csv", index_col=0)["p_guessing"]
+    assert set(saved.index[saved > 0.5]) == set(guessing["participant"])
+    assert "patient" in (tmp_path / "figures/guessing.svg").read_text("utf-8")
+
+    plain = cg.fit(both, "rw", correlated=False, guessers=False)
+    for said in ("guessed", "could correlate", "jackknife", "a penalty of 1"):
+        assert said in methods_text([fit, fit]) and said not in methods_text([plain, plain])
+    assert "Missed trials" not in methods_text(fit)
