@@ -16,7 +16,7 @@ import choicegym as cg
 from choicegym.support.progress import progress
 
 # Participants, slope_sd and effect.
-POPULATIONS = [(30, 0.0, 0.0), (30, 1.0, 0.0), (30, 2.0, 0.0), (80, 1.0, 0.0), (30, 1.0, 0.7)]
+POPULATIONS = [(30, 1.0, 0.0), (30, 1.0, 0.7), (30, 2.0, 0.0), (80, 1.0, 0.0), (30, 0.0, 0.0)]
 TESTS = {"a": ("a", "null"), "b": ("b", "null"), "a:b": ("a + b + a:b", "a + b")}
 
 
@@ -37,17 +37,17 @@ def over_three(data: pd.DataFrame, random_slopes: bool) -> dict[str, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=400)
-    cohorts, rng, rows = parser.parse_args().cohorts, np.random.default_rng(0), []
+    cohorts, rng = parser.parse_args().cohorts, np.random.default_rng(0)
+    print(f"The share of {cohorts} simulated cohorts with a Bayes factor over 3")
     with progress("Simulated cohorts", cohorts * len(POPULATIONS)) as advance:
         for population in POPULATIONS:
-            described = dict(zip(("n", "slope_sd", "effect"), population, strict=True))
+            described, rows = dict(zip(("n", "slope_sd", "effect"), population, strict=True)), []
             for _ in range(cohorts):
                 data = cohort(*population, rng)
                 for slopes in (True, False):
                     rows.append(described | {"random_slopes": slopes} | over_three(data, slopes))
                 advance(1)
-    shares = pd.DataFrame(rows).groupby([*described, "random_slopes"], sort=False).mean()
-    print(f"The share of {cohorts} simulated cohorts with a Bayes factor over 3\n{shares}")
+            print(pd.DataFrame(rows).groupby([*described, "random_slopes"]).mean(), flush=True)
 
 
 if __name__ == "__main__":
