@@ -17,6 +17,8 @@ from choicegym.support.progress import progress
 MODELS = ("rw", "rp", "ewa", "fu", "fu_rp", "fu_rp_ip")
 WINNER = "fu_rp_ip"
 EVERYONE = "full sample"
+SHORT_CHAINS = {"draws": 500, "warmup": 200}
+"""For fits that give no contrast. They face the same checks, and run on if they fall short."""
 
 Winners: TypeAlias = dict[str, dict[str, Fit]]
 """The fits of the paper's winning model, by sample and condition."""
@@ -42,8 +44,9 @@ def add_fits(
                 with or_say_why(report, f"the fits of {condition} in the {sample}"):
                     for model in fitter.models:
                         name = f"{model}, {condition}, {sample}"
+                        brief = SHORT_CHAINS if fitter.method == "mcmc" and model != WINNER else {}
                         fits[model] = fitter(
-                            trials, model, name, method=fitter.method, priors="hbayesdm"
+                            trials, model, name, method=fitter.method, priors="hbayesdm", **brief
                         )
                         populations[sample, condition, model] = fits[model].population
                         advance(1)

@@ -40,8 +40,9 @@ def add_mccoy_recovery(
     """`rivals` are every model's fits of one condition, and `winners` one model's of each."""
     name = mccoy_models.WINNER
     with or_say_why(report, "model and parameter recovery"):
+        options = {"replicates": 1} | (mccoy_models.SHORT_CHAINS if fitter.method == "mcmc" else {})
         tables = {
-            condition: _recover(fitter, {name: fit}, "reversal", replicates=1).parameters.xs(name)
+            condition: _recover(fitter, {name: fit}, "reversal", **options).parameters.xs(name)
             for condition, fit in winners.items()
         }
         table = pd.concat(tables, names=["condition"]).reset_index()
