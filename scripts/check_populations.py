@@ -16,7 +16,7 @@ import choicegym as cg
 from choicegym.papers import mccoy_models, oba_models
 from choicegym.papers.cohorts import paper_cohort
 from choicegym.papers.designs import FACTORS
-from choicegym.papers.fitting import RATES
+from choicegym.papers.fitting import ASSUMPTIONS, RATES
 from choicegym.papers.mccoy_published import direction_name
 from choicegym.studies import published
 from choicegym.support.progress import progress
@@ -67,7 +67,11 @@ def oba_cohort(seed: int) -> Figures:
     trials, _ = paper_cohort("oba2021", seed=seed)
     rates = cg.measures(trials, by="domain", only="risky_choice")
     test = cg.stats.paired_t_test(rates, "risky_choice", "domain").iloc[0]
-    fits = [cg.fit(trials, m, by=by) for m in oba_models.MODELS for by in (None, "domain")]
+    fits = [
+        cg.fit(trials, m, by=by, **ASSUMPTIONS)
+        for m in oba_models.MODELS
+        for by in (None, "domain")
+    ]
     figures = {
         "reflection significant": test["p"] < 0.05 and test["t"] > 0,
         "reflection t": test["t"],
@@ -79,7 +83,8 @@ def oba_cohort(seed: int) -> Figures:
     for found in published.RISKY_CHOICE_CORRELATIONS:
         part = table.xs(domain := found.where["domain"], level="domain")
         figures[f"r {found.x} {domain}"] = part[found.x].corr(part[found.y])
-    free = cg.fit(trials, "hybrid", by="domain", links={"inverse_temperature": "identity"})
+    links = {"inverse_temperature": "identity"}
+    free = cg.fit(trials, "hybrid", by="domain", links=links, **ASSUMPTIONS)
     for domain, betas in free.individuals["inverse_temperature"].groupby("domain"):
         figures |= {
             f"fitted beta {domain} mean": betas.mean(),
@@ -97,7 +102,7 @@ def mccoy_cohort(seed: int) -> Figures:
                 test["p"] < 0.05 and sign * test["t"] > 0
             )
     tables = [
-        cg.compare([cg.fit(block, model) for model in mccoy_models.MODELS])
+        cg.compare([cg.fit(block, model, **ASSUMPTIONS) for model in mccoy_models.MODELS])
         for _, block in trials.groupby("condition")
     ]
     scores = pd.concat(tables)
