@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,11 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
     examples = EXAMPLE.findall(PAGES[page])
     if any("data/" in code for _, code in examples):
         (tmp_path / "data").symlink_to(request.getfixturevalue("shared") / "data")
+    if any("datasets." in code for _, code in examples):
+        # With the authors' files in the cache already, nothing is downloaded.
+        for raw in request.getfixturevalue("shared").glob("data/*/raw"):
+            shutil.copytree(raw, tmp_path / "cache" / raw.parent.name)
+        monkeypatch.setenv("CHOICEGYM_DATA", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for language, code in examples:

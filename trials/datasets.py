@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.resources import files
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -158,22 +158,28 @@ def load(name: str, *, cache: PathLike | None = None, url: str | None = None) ->
             CHOICEGYM_DATA, or else the user's cache folder.
         url: A mirror of the source's folder. Files are checked against the same hashes.
     """
+    paths = files(name, cache=cache, url=url)
+    trials = DATASETS[name].convert(paths)
+    trials.attrs |= {"dataset": name, "citation": DATASETS[name].citation}
+    return trials
+
+
+def files(name: str, *, cache: PathLike | None = None, url: str | None = None) -> list[Path]:
+    """The authors' own files, which `load` reads. Its arguments apply, and the citation prints."""
     if name not in DATASETS:
         raise ValueError(f"There is no data set {name!r}. Choose from {listing(DATASETS)}.")
     dataset = DATASETS[name]
     root = cache or os.environ.get("CHOICEGYM_DATA") or platformdirs.user_cache_path("choicegym")
-    trials = dataset.convert(_fetch(name, Path(root).expanduser() / name, url or dataset.url))
-    trials.attrs |= {"dataset": name, "citation": dataset.citation}
+    paths = _fetch(name, Path(root).expanduser() / name, url or dataset.url)
     print(f"{name}: please cite {dataset.citation} {dataset.terms}", file=sys.stderr)
-    return trials
+    return paths
 
 
 def _fetch(name: str, folder: Path, url: str) -> list[Path]:
     import pooch
 
-    hashes = json.loads(files("choicegym.trials").joinpath("dataset_hashes.json").read_bytes())[
-        name
-    ]
+    listed = resources.files("choicegym.trials").joinpath("dataset_hashes.json")
+    hashes = json.loads(listed.read_bytes())[name]
     url = url.rstrip("/") + "/"
     store = pooch.create(path=folder, base_url=url, registry=hashes)
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)

@@ -1,13 +1,16 @@
 """Every address here is a loopback server or port of the test's own."""
 
+import re
 import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import choicegym as cg
 from choicegym.trials import datasets
 from choicegym.trials.reading.reader import read_trials
 
@@ -59,6 +62,21 @@ def test_raw_files_give_the_published_trials(
     assert author in capsys.readouterr().err
     assert author in trials.attrs["citation"]
     assert datasets.load(name, cache=tmp_path, url=closed_port).equals(trials)
+
+
+@pytest.mark.parametrize("name", ["zorowitz2023", "fontanesi2019", "hddm_selection"])
+def test_the_manuals_recipes_give_the_published_trials(shared, serve, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("CHOICEGYM_DATA", str(tmp_path))
+    datasets.files(name, url=serve(shared / "data" / name / "raw"))
+    manual = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    (recipe,) = [code for code in examples if f'files("{name}")' in code]
+    exec(recipe, namespace := {"cg": cg})
+    expected = pd.read_csv(shared / "data" / name / "trials.csv")
+    labels = ("participant", "block", "option_1", "option_2", "option_3", "choice", "best")
+    expected = expected.astype({column: "str" for column in labels if column in expected})
+    trials = namespace["trials"][expected.columns]
+    pd.testing.assert_frame_equal(trials, expected, check_dtype=False, atol=1e-6, rtol=0)
 
 
 def test_with_no_network_the_error_says_where_to_put_the_files(closed_port, tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 """Sources, other tools' exports, and the settings that describe them."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -103,60 +105,65 @@ def test_jspsych(tmp_path, layout):
     assert reading_summary(trials).filtered_out == 1
 
 
-GORILLA = """Event Index,Participant Public ID,Trial Number,Zone Type,Response,Reaction Time,Correct,display,ImageL,ImageR
-1,01,BEGIN TASK,,,,0,,,
-2,01,1,response_keyboard,left,400,1,practice,A,B
-3,01,1,fixation,,250,0,task,A,B
-4,01,1,response_keyboard,left,500,1,task,A,B
-5,01,2,timelimit_screen,,3000,0,task,B,A
-6,01,3,response_keyboard,right,750,0,task,A,B
-END OF FILE{}
-"""  # noqa: E501
-SETTINGS = """task = "reversal"
-rt_unit = "ms"
-participants = "people.csv"
-keep = { "Zone Type" = ["response_keyboard", "timelimit_screen"] }
-drop = { display = "practice" }
+MANUAL = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
+RECIPES = dict(re.findall(r"```toml\n# (\w+)\.toml\n(.*?)```", MANUAL, re.DOTALL))
 
-[columns]
-participant = "Participant Public ID"
-trial = "Trial Number"
-left = "ImageL"
-right = "ImageR"
-choice = "Response"
-outcome = "Correct"
-rt = "Reaction Time"
-"""
+# Made up, in the layout of each Task Builder's export.
+GORILLA = {
+    "gorilla1": """Event Index,Participant Public ID,Participant Private ID,Trial Number,Screen Name,Zone Type,Response,Reaction Time,Reward,display,ImageLeft,ImageRight
+1,{id},01,BEGIN TASK,,,,,,,,
+2,{id},01,1,choice,response_keyboard,left,400,1,practice,A,B
+3,{id},01,1,choice,response_keyboard,left,500,1,task,A,B
+4,{id},01,1,feedback,timelimit_screen,,1000,1,task,A,B
+5,{id},01,2,choice,timelimit_screen,,3000,0,task,B,A
+6,{id},01,3,choice,response_keyboard,right,750,0,task,A,B
+END OF FILE{end}
+""",  # noqa: E501
+    "gorilla2": """Event Index,Participant Public ID,Participant Private ID,Trial Number,Screen,Response Type,Response,Reaction Time,Store: reward,Display,Spreadsheet: left,Spreadsheet: right
+1,{id},01,BEGIN,,,BEGIN,,,,,
+2,{id},01,1,choice,response,left,400,1,practice,A,B
+3,{id},01,1,choice,response,left,500,1,task,A,B
+4,{id},01,1,feedback,timedOut,,1000,1,task,A,B
+5,{id},01,2,choice,timedOut,,3000,0,task,B,A
+6,{id},01,3,choice,response,right,750,0,task,A,B
+END OF FILE{end}
+""",  # noqa: E501
+}
 
 
-@pytest.mark.parametrize("padding", ["", ",,,,,,,,,"])
-def test_gorilla_with_a_settings_file(tmp_path, padding):
-    (tmp_path / "task.csv").write_text(GORILLA.format(padding), newline="\r\n")
-    (tmp_path / "people.csv").write_text("Participant Public ID,STAI\n01,44\n")
-    (tmp_path / "lab.toml").write_text(SETTINGS)
-    trials = read_trials(tmp_path / "task.csv", settings=tmp_path / "lab.toml")
+@pytest.mark.parametrize("builder", GORILLA)
+@pytest.mark.parametrize(("public_id", "padding"), [("", ""), ("BLINDED", "," * 11)])
+def test_the_manuals_gorilla_recipes(write, builder, public_id, padding):
+    path = write(GORILLA[builder].format(id=public_id, end=padding).replace("\n", "\r\n"))
+    write("Participant Private ID,STAI\n01,44\n", "people.csv")
+    lab = write('participants = "people.csv"\n' + RECIPES[builder], "lab.toml")
+    trials = read_trials(path, settings=lab)
     assert_clean(trials)
     assert trials["stai"].tolist() == [44] * 3
     assert json.loads(json.dumps(trials.attrs))["task"] == "reversal"
     summary = str(reading_summary(trials))
-    for line in (
-        "Missed        1",
-        "4 of 7 rows: 1 with END OF FILE, 2 by keep=",
-        "0 as -1 and 1 as +1",
-    ):
+    for line in ("Missed        1", "4 of 7 rows: 1 with END OF FILE", "0 as -1 and 1 as +1"):
         assert line in summary
-    raw = read_trials(tmp_path / "task.csv", settings=tmp_path / "lab.toml", outcomes="as-given")
-    assert raw["outcome"][2] == 0
+    assert read_trials(path, settings=lab, outcomes="as-given")["outcome"][2] == 0
+    with pytest.raises(ValueError, match=r"unblinded.*Participant Private ID"):
+        read_trials(path, settings=lab, columns={"participant": "Participant Public ID"})
 
 
-def test_psychopy_exports_agree_by_key_and_by_stimulus(shared):
-    folder = shared / "data" / "psychopy_bandit"
-    common = {"trial": "trial_num", "rt": "key_resp.rt"}
+def test_the_manuals_jspsych_recipe_counts_trials_not_screens(write):
+    records = []
+    for n, (key, reward, rt) in enumerate([("f", 1, 500), (None, 0, None), ("j", 0, 750)]):
+        shown = {"left_stimulus": CLEAN["left"][n], "right_stimulus": CLEAN["right"][n]}
+        records.append({"task": "choice", "response": key, "reward": reward, "rt": rt} | shown)
+        records.append({"task": "feedback", "response": None, "reward": reward})
+    rows = [record | {"subject_id": "01", "trial_index": n} for n, record in enumerate(records)]
+    lab = write(RECIPES["jspsych"], "lab.toml")
+    assert_clean(read_trials(write(json.dumps(rows), "a.json"), settings=lab))
+
+
+def test_psychopy_exports_agree_by_key_and_by_stimulus(shared, write):
+    folder, lab = shared / "data" / "psychopy_bandit", write(RECIPES["psychopy"], "lab.toml")
     by_key = {"choice": "key_resp.keys", "left": "stim_left_name", "right": "stim_right_name"}
-    plain, keyed = (
-        read_trials(folder, columns=common | columns, drop={"trials.thisN": ""})
-        for columns in ({"choice": "chosen_stim_1"}, by_key)
-    )
+    plain, keyed = (read_trials(folder, settings=lab, columns=more) for more in ({}, by_key))
     summary = reading_summary(plain)
     assert (summary.participants, summary.blocks, summary.trials) == (4, 13, 360)
     assert (summary.missed, summary.filtered_out) == (1, 48)

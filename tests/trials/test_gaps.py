@@ -56,7 +56,7 @@ def test_a_few_are_told_and_many_are_refused():
 def test_renumbering_keeps_the_order_of_trials_and_blocks(trial, expected):
     frame = table(trial, block=[*"uuvv"])
     trials = cg.read_trials(frame, renumber=True)
-    assert (trials["trial"].tolist(), trials["trial_original"].tolist()) == (expected, trial)
+    assert (trials["trial"].tolist(), trials["trial_logged"].tolist()) == (expected, trial)
     assert find_gaps(index_trials(trials)) is None
 
 

@@ -67,6 +67,7 @@ CHANGES = {
     ),
     "title": lambda text: "Choice and outcome by participant and trial, 2024\n\n" + text,
     "separator line": lambda text: "sep=;\n" + german(text),
+    "full-width digits": lambda text: text.replace(".5", "．５"),
     "minus signs": lambda text: text.replace("-", "−"),
     "german excel": lambda text: (
         german("Studie 1,," + empty_row(text) + text).replace("\n", ";\r\n").encode("cp1252")
@@ -147,6 +148,11 @@ def test_grouped_thousands(saved, cell):
 def test_another_encoding_is_declared(saved):
     path = saved(REVERSAL.replace("Zoë", "田中").encode("cp932"))
     assert read_trials(path, encoding="cp932")["participant"][0] == "田中"
+
+
+@pytest.mark.parametrize("slip", ["gain.", "ｇａｉｎ"])
+def test_a_slip_in_a_condition_makes_no_new_level(saved, slip):
+    assert_frame_equal(read_trials(saved(RISK.replace("gain", slip, 1))), read_trials(saved(RISK)))
 
 
 def test_labels_that_differ_in_case_are_one(saved):

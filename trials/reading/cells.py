@@ -27,6 +27,9 @@ _NO_TEXT = list(MISSING_WORDS - {"None"})
 _SAMPLE = 200
 # PsychoPy logs a key or a time as a list of one.
 _LIST_OF_ONE = r"""^\[\s*['"]?([^,'"\[\]]*?)['"]?\s*\]$"""
+# An East Asian keyboard types these in place of ASCII.
+_FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_FULL_STOP = re.compile(r"(?<=[^\W\d]{2})\.$")
 _WHOLE_WITH_COMMA = re.compile(r"([+-]?[0-9]+),(00?|0{4,})")
 
 
@@ -46,6 +49,8 @@ class NumberReader:
             return values, np.isinf(values)
         codes, distinct = pd.factorize(as_text(column))
         texts = pd.Series(distinct).str.strip()
+        if texts.str.contains("[\uff01-\uff5e]").any():
+            texts = texts.str.translate(_FROM_FULL_WIDTH)
         if texts.str.startswith("[").any():
             texts = texts.str.replace(_LIST_OF_ONE, r"\1", regex=True)
         spelled = self._respell(texts, lambda doubt: self._refuse_doubt(column, codes, doubt))
@@ -168,8 +173,11 @@ def matches(column: pd.Series, values: Iterable[object]) -> Bools:
 def one_spelling(
     codes: Sequence[Ints], labels: Sequence[str], vocabulary: Iterable[str] = ()
 ) -> tuple[list[Ints], list[str]]:
-    """Merge labels that differ only in case, into the `vocabulary`'s spelling or the commonest."""
-    keys = [label.casefold() for label in labels]
+    """Merge labels that differ only in case, in width or by a full stop after a word.
+
+    They take the `vocabulary`'s spelling, or else the commonest.
+    """
+    keys = [_FULL_STOP.sub("", label.translate(_FROM_FULL_WIDTH)).casefold() for label in labels]
     ours = {word.casefold(): word for word in vocabulary}
     if len(set(keys)) == len(keys):
         return list(codes), [ours.get(key, label) for key, label in zip(keys, labels, strict=True)]

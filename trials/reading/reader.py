@@ -205,8 +205,8 @@ def _with_gaps_settled(
     """Close the gaps in `trial` where no trial is absent, and otherwise tell of them."""
     gaps = find_gaps(index)
     if settings.renumber or (gaps and counts_screens(index, gaps, filtered_out)):
-        notes.append("Trials are renumbered without gaps. 'trial_original' has the logged numbers.")
-        return frame.assign(trial=without_gaps(index), trial_original=frame["trial"])
+        notes.append("Trials are renumbered without gaps. 'trial_logged' has the old numbers.")
+        return frame.assign(trial=without_gaps(index), trial_logged=frame["trial"])
     if gaps:
         notes.append(f"{gaps} A fit will be refused. {ADVICE}" if gaps.too_many else str(gaps))
     return frame
