@@ -3,7 +3,7 @@
 import pandas as pd
 
 from choicegym.papers.report import PaperReport
-from choicegym.papers.study import SCREENED, Study
+from choicegym.papers.study import Study
 from choicegym.papers.traits import CATEGORIES
 from choicegym.papers.wording import series, some, words
 from choicegym.studies.simulation.populations import calibrated
@@ -57,11 +57,10 @@ def add_data(report: PaperReport, study: Study) -> None:
 
 
 def _exclusions(report: PaperReport, study: Study) -> None:
-    named = [note for note in study.reading.notes if note.startswith(SCREENED)]
-    if named:
-        # A study that was read from files has these notes in its list above.
-        told = ["Only the exclusion rules that you named were applied.", *named * study.calibrated]
-        report.paragraph(" ".join(told))
+    if study.reading.screened:
+        report.paragraph("Only the exclusion rules that you named were applied.")
+        if study.calibrated:  # Any other study has these notes in its list above.
+            report.bullets(study.reading.notes)
     elif study.rules:
         rules = "; ".join(RULE_WORDS[rule] for rule in study.rules)
         report.paragraph(f"The paper's grounds for exclusion were applied: {rules}.")
@@ -69,8 +68,8 @@ def _exclusions(report: PaperReport, study: Study) -> None:
         report.paragraph("The paper states no rule for exclusion.")
     elif not study.skipped_rules:
         report.leave_out("the paper's exclusions", "You turned them off")
-    for rule, why in study.skipped_rules.items():
-        report.leave_out(f"exclusion for {RULE_WORDS[rule]}", why)
+    for rule, need in study.skipped_rules.items():
+        report.leave_out(f"exclusion for {RULE_WORDS[rule]}", f"It needs {need}")
     if study.excluded:
         table = pd.DataFrame(study.excluded.items(), columns=["participant", "reason"])
         report.table("excluded", table, "Excluded participants.")

@@ -15,16 +15,14 @@ from choicegym.papers.traits import Traits, find_traits
 from choicegym.studies import published
 from choicegym.studies.reports.parts import is_simulated
 from choicegym.studies.simulation.simulate import Cohort
-from choicegym.trials.exclusions import RULE_SETS, apply_exclusions, find_exclusions
+from choicegym.trials.exclusions import RULE_SETS, apply_exclusions, unmet_needs
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.reading.settings import ReadSettings, load_settings
 from choicegym.trials.reading.summary import ReadSummary, reading_summary
-from choicegym.trials.schema import COLUMNS, TrialTableError
+from choicegym.trials.schema import COLUMNS
 
 FEWEST_PARTICIPANTS = 3
-SCREENED = "Exclusion rules"
-"""How the reader's note on its own exclusions starts."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Study:
     Attributes:
         calibrated: The trials are the paper's default simulated cohort.
         rules: The exclusion rules that were applied here.
-        skipped_rules: Those that could not be, and why.
+        skipped_rules: Those that could not be, and what each needs.
         unused: Columns that no analysis reads.
     """
 
@@ -144,9 +142,9 @@ def load_study(
     summaries = [ReadSummary(**earlier), summary] if earlier else [summary]
 
     # A rule such as 2.5 SD below the mean would exclude more people each time that it was applied.
-    screened = any(note.startswith(SCREENED) for s in summaries for note in s.notes)
+    screened = any(s.screened for s in summaries)
     excluded = {who: why for s in summaries for who, why in s.excluded.items()}
-    skipped = {} if screened or keep_all else _inapplicable(trials, paper.rules)
+    skipped = {} if screened or keep_all else unmet_needs(trials, paper.rules)
     rules = [] if screened or keep_all else [rule for rule in paper.rules if rule not in skipped]
     trials, failures = apply_exclusions(trials, rules)
     reasons = failures.groupby("participant", sort=False)["reason"]
@@ -171,7 +169,9 @@ def load_study(
         trials=trials[[column for column in COLUMNS if column in trials]].reset_index(drop=True),
         traits=found,
         reading=replace(
-            summaries[0], notes=list(dict.fromkeys(n for s in summaries for n in s.notes))
+            summaries[0],
+            screened=screened,
+            notes=list(dict.fromkeys(n for s in summaries for n in s.notes)),
         ),
         simulated=is_simulated(trials),
         calibrated=calibrated,
@@ -194,16 +194,3 @@ def _settings(paper: Paper, reading: Mapping[str, Any]) -> ReadSettings:
         )
     settings.task = task
     return settings
-
-
-def _inapplicable(trials: pd.DataFrame, rules: tuple[str, ...]) -> dict[str, str]:
-    skipped = {}
-    for rule in rules:
-        try:
-            find_exclusions(trials, rule)
-        except TrialTableError as error:
-            lack, _, advice = str(error).partition(". Supply that")
-            if not advice:
-                raise
-            skipped[rule] = f"It needs {lack.partition(' needs ')[2]}"
-    return skipped

@@ -122,6 +122,17 @@ RULE_SETS = {
 }
 
 
+def unmet_needs(trials: pd.DataFrame, rules: Iterable[str]) -> dict[str, str]:
+    """What each rule that cannot be applied to this table needs."""
+    study, needs = _Study(index_trials(trials)), {}
+    for name in _expand(rules):
+        try:
+            RULES[name](study)
+        except _Lacks as lack:
+            needs[name] = str(lack)
+    return needs
+
+
 def find_exclusions(trials: Frame, rules: str | Iterable[str]) -> pd.DataFrame:
     """Who fails the rules, and why. Each rule is judged on the whole sample.
 

@@ -146,6 +146,7 @@ def read_trials(
         outcomes=table.outcome_coding,
         notes=notes,
         excluded=excluded,
+        screened=bool(chosen.exclude),
         left_out=left_out,
         empty_files=[*raw.empty_files, *unused],
     )

@@ -33,6 +33,8 @@ class ReadSummary:
     """The files that gave no trial."""
     unscored: int = 0
     forgone_shown: int = 0
+    screened: bool = False
+    """Whether exclusion rules were applied, even if they excluded nobody."""
 
     @property
     def rows(self) -> int:
