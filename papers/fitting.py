@@ -13,12 +13,13 @@ from choicegym.studies.reports.fit_ranking import ranking
 from choicegym.support.lists import listing
 
 RATES = ["learning_rate_pos", "learning_rate_neg"]
-ASSUMPTIONS: dict[str, Any] = {"correlated": False, "guessers": False}
+ASSUMPTIONS: dict[str, Any] = {"correlated": False, "guessers": False, "reset": "block"}
 """Both papers' model, whatever the defaults of `fit` are."""
 ASSUMPTIONS_TEXT = (
     "Every fit keeps the paper's assumptions: parameters are independent, each has one SD for "
-    "everyone, and nobody is guessing. Where those fail, a group or trait can seem to have an "
-    "effect that it lacks, so check any such effect with the defaults of choicegym's fit."
+    "everyone, nobody is guessing, and learning restarts in each block. Where those fail, a group "
+    "or trait can seem to have an effect that it lacks, so check any such effect with the defaults "
+    "of choicegym's fit."
 )
 
 

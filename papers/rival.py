@@ -108,7 +108,7 @@ def _conclusion(table: pd.DataFrame, factor: str, levels: int) -> str:
     def judged(rows: pd.DataFrame, column: str) -> str:
         lead, error = rows[column], rows[f"{column}_se"]
         better, worse = is_clear(lead, error), is_clear(-lead, error)
-        kinds = {"better": better, "worse": worse, "about equally well": ~(better | worse)}
+        kinds = {"better": better, "worse": worse, "about as well": ~(better | worse)}
         return ", and ".join(
             f"{kind} in {where(rows[at])}" for kind, at in kinds.items() if at.any()
         )
@@ -124,10 +124,10 @@ def _conclusion(table: pd.DataFrame, factor: str, levels: int) -> str:
         else "the population's two rates did not clearly differ"
     )
     return (
-        "Counting a lead within two standard errors as a tie, two learning rates, against one, "
-        f"fitted {judged(plain, 'two_rates_lead')}. With perseveration in both models, they fitted "
-        f"{judged(traced, 'two_rates_lead')}. Perseveration itself, against none, fitted "
-        f"{judged(traced, 'trace_lead')}. Allowing for it, {direction} (89% HDI)."
+        f"Against one learning rate, two fitted {judged(plain, 'two_rates_lead')}. With "
+        f"perseveration in both models, they fitted {judged(traced, 'two_rates_lead')}. The model "
+        f"with perseveration fitted {judged(traced, 'trace_lead')}. Allowing for it, {direction} "
+        "(89% HDI). A lead within two standard errors counts as a tie."
         + f" {unjudged}"
         * bool(unsure)
     )

@@ -178,19 +178,19 @@ def rival_table(**columns):
 
 def test_an_unconverged_rival_supports_no_conclusion():
     assert _conclusion(rival_table(converged=[True, False, True, True]), "condition", 2) == (
-        "Counting a lead within two standard errors as a tie, two learning rates, against one, "
-        "fitted better in HVLN. With perseveration in both models, they fitted worse in HVLN. "
-        "Perseveration itself, against none, fitted better in HVLN. Allowing for it, the "
-        "population's positive rate was below the negative in HVLN (89% HDI). Perseveration is not "
-        "judged in LVLN, where a fit did not converge."
+        "Against one learning rate, two fitted better in HVLN. With perseveration in both models, "
+        "they fitted worse in HVLN. The model with perseveration fitted better in HVLN. Allowing "
+        "for it, the population's positive rate was below the negative in HVLN (89% HDI). A lead "
+        "within two standard errors counts as a tie. Perseveration is not judged in LVLN, where a "
+        "fit did not converge."
     )
 
 
 def test_a_lead_within_its_error_is_not_called_better():
     table = rival_table(two_rates_lead=[14, 14, 90, 14], two_rates_lead_se=21, trace_lead_se=15)
     text = _conclusion(table, "condition", 2)
-    assert "fitted better in HVLN, and about equally well in LVLN." in text
-    assert text.count("fitted about equally well in every condition.") == 2
+    assert "fitted better in HVLN, and about as well in LVLN." in text
+    assert text.count("fitted about as well in every condition.") == 2
 
 
 def test_a_leads_error_is_paired_by_participant(planted):
@@ -207,7 +207,8 @@ def test_a_leads_error_is_paired_by_participant(planted):
 
 def test_every_fit_keeps_the_papers_assumptions(planted):
     for fit in planted[1].fits.values():
-        assert ASSUMPTIONS.items() <= fit.record.structure.items()
+        assert not fit.record.structure["correlated"] and not fit.record.structure["guessers"]
+        assert fit.record.reset == ["block"]
 
 
 def test_figure_7_and_its_correlations(planted):
