@@ -1,9 +1,10 @@
 """Values that differ by condition, as in `learning_rate={"gain": 0.3, "loss": 0.5}`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from choicegym.agents.model import Model
+from choicegym.support.lists import as_list, listing
 
 # Where several columns have the same labels, these are the natural names for them.
 PREFERRED_COLUMNS = ("domain", "condition", "block")
@@ -19,6 +20,16 @@ def by_parameter(model: Model, given: Mapping[Any, Any]) -> dict[str, Any]:
             values = {n: {k: v[n] for k, v in values.items() if n in v} for n in names}
     model.check_names(values)
     return values
+
+
+def restart_columns(reset: str | Sequence[str], columns: Collection[str]) -> tuple[bool, list[str]]:
+    """Whether `reset` restarts learning with each block, and the conditions that also do."""
+    names = as_list(reset)
+    others = [name for name in names if name not in ("participant", "block", "block_index")]
+    if unknown := [name for name in others if name not in columns]:
+        known = listing(dict.fromkeys(["block", "participant", *columns]))
+        raise ValueError(f"reset={unknown[0]!r} is no condition of this task. It takes {known}.")
+    return "block" in names or "block_index" in names, others
 
 
 def find_column(

@@ -4,7 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
+from choicegym.agents.model import Model
 from choicegym.support.arrays import Bools, Floats, Ints
+
+# Up to this many options in a study, each run of learning simply keeps room for them all.
+FEW_OPTIONS = 6
 
 
 class Offer(NamedTuple):
@@ -38,3 +44,19 @@ class Offers:
     shown: Bools | None = None
     inputs: Mapping[str, Floats] = field(default_factory=dict)
     option_inputs: Mapping[str, Floats] = field(default_factory=dict)
+
+
+def slots_for(model: Model, offered: Ints, n_options: int, restarts: Bools) -> Ints:
+    """`Offers.slots`, from each trial's options and whether learning restarts on it.
+
+    It refuses a run of learning with more options than the model is for.
+    """
+    if n_options <= (2 if "two_options" in model.needs else FEW_OPTIONS):
+        return offered
+    base = n_options * (np.cumsum(restarts) - 1)
+    codes = base[:, None] + offered
+    met = np.unique(codes[offered >= 0])
+    ranks = np.searchsorted(met, codes) - np.searchsorted(met, base)[:, None]
+    slots = np.where(offered >= 0, ranks, -1)
+    model.check_options(int(slots.max()) + 1)
+    return slots

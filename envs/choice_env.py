@@ -92,7 +92,7 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         try:
             position = self._actions[action]
         except (KeyError, TypeError):
-            position = _read_action(action, self._width)
+            position = read_action(action, self._width)
         self._trial = trial + 1
         return self._arrive(self._width * self._codes[trial] + position)
 
@@ -160,7 +160,7 @@ def describe_actions(count: int) -> str:
     return "0 (left) or 1 (right)" if count == 2 else f"a position from 0 to {count - 1}"
 
 
-def _read_action(action: Any, count: int) -> int:
+def read_action(action: Any, count: int) -> int:
     value = np.asarray(action)
     if value.ndim or value.item() not in range(count):
         raise ValueError(f"The action must be {describe_actions(count)}, not {action!r}.")

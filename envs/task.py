@@ -47,6 +47,8 @@ class Task:
     """Whether every run has `n_trials` trials, in blocks of `trials_per_block`."""
     unit: float = 1.0
     """The amount, such as yen, that an outcome of 1 stands for."""
+    outcome_size: float | None = None
+    """The outcome that default populations take as 1. By default, the mean size of those not 0."""
     deals_stimuli: bool = False
     """Whether each block deals stimuli to its options at random, so that labels do not show."""
     n_examples: int = 30

@@ -66,6 +66,11 @@ class Replay:
         """The ID for each row of `schedules`."""
         return self.index.participants
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether every `draw` gives the same outcomes."""
+        return self._lotteries is None or not len(self._lotteries.pool)
+
     def describe(self) -> str:
         parts = [f"{n:,} from {_SOURCES[source]}" for source, n in self.counts.items()]
         return f"Outcomes that participants did not see: {'; '.join(parts)}."

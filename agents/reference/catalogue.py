@@ -100,7 +100,7 @@ class Thompson(_Bandit):
 class SlidingWindowUcb(_Bandit):
     """Takes the higher mean + sqrt(exploration · ln(trials) / choices), over recent trials.
 
-    The `window` is by default 10 trials for each option.
+    The `window` is by default 10 trials for each option, or 10 in all with complete feedback.
     """
 
     name = "ucb"
@@ -117,7 +117,8 @@ class SlidingWindowUcb(_Bandit):
         super().__init__(task, seed, rewards)
         if not 0 <= exploration < np.inf:
             raise ValueError(f"exploration must be 0 or more, not {exploration}.")
-        self._window = whole_number("window", 10 * self.n_options if window is None else window)
+        usual = 10 if self.task and self.task.layout.complete_feedback else 10 * self.n_options
+        self._window = whole_number("window", usual if window is None else window)
         self._exploration = exploration
         self._settings = {"window": window, "exploration": exploration, "rewards": rewards}
 

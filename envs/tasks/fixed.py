@@ -66,6 +66,9 @@ class FixedTask(Task):
             self.unit, self.models, self.population = like.unit, like.models, like.population
             self.win_and_loss, self.one_winner = like.win_and_loss, like.one_winner
             self.domain_payoffs = like.domain_payoffs
+            if like.outcome_size:
+                ours, theirs = (max(map(abs, task.outcome_range)) for task in (self, like))
+                self.outcome_size = like.outcome_size * ours / theirs
             self.observer = _OBSERVERS.get(like.observer or "", like.observer)
 
     def draw(self, numbers: Ints, rng: np.random.Generator) -> Schedules:

@@ -154,7 +154,7 @@ class ReversalTask(BlockTask):
             self.population = None
             self.models = ("rw", "rp", "ewa") if magnitudes is None else ("rw",)
             if magnitudes is not None and width == 2:
-                self.models = ("rw", "multiplicative", "additive")
+                self.models = ("rw", "multiplicative", "additive")[: 2 + (magnitudes[1] <= 1)]
         super().__init__(examples, orders, n_trials, schedule)
         amounts = np.outer(self.payoffs, self.magnitudes or 1)
         self.outcome_range = float(amounts.min()), float(amounts.max())

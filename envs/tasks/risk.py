@@ -100,6 +100,8 @@ class RiskTask(BlockTask):
             for a, b in self.pair_counts
         ]
         super().__init__(self._list_kinds(domains), orders, int(self._counts.sum()), schedule)
+        # The paper's largest payoff is 2.
+        self.outcome_size = max(np.abs(amounts).max() for amounts, _ in self.payoffs.values()) / 2
         # Adding 0 turns the loss block's -0.0 into 0.0.
         self.domain_payoffs = {
             domain: {label: (sign * x + 0.0, odds) for label, (x, odds) in self.payoffs.items()}

@@ -9,13 +9,10 @@ from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.compiler.score_loop import MOST_SLOTS
 from choicegym.agents.compiler.steps import Layout
 from choicegym.agents.compiler.tracing import FIRST, OFFERED, RT, check_offers
-from choicegym.agents.offers import Offers
+from choicegym.agents.offers import Offers, slots_for
 from choicegym.agents.units import typical_size
 from choicegym.fitting.design.stretches import Stretches
 from choicegym.support.arrays import Bools, Floats, Ints
-
-# Up to this many options in a study, each run of learning simply keeps room for them all.
-FEW_OPTIONS = 6
 
 
 class Seated(NamedTuple):
@@ -43,10 +40,10 @@ class Choices:
         self.index = index = stretches.index
         model, most = kernels.model, max(2, int(index.on_offer.max()))
         check_offers(model, kernels.rule, most)
-        few = 2 if "two_options" in model.needs else FEW_OPTIONS
-        slots = index.offered if len(index.options) <= few else _ranks_within_runs(stretches)
+        restarts = np.zeros(len(index.rows), bool)
+        restarts[stretches.starts[:-1]] = stretches.restarts
+        slots = slots_for(model, index.offered, len(index.options), restarts)
         count = max(int(slots.max()) + 1, most)
-        model.check_options(count)
         if count > MOST_SLOTS:
             raise ValueError(
                 f"{count:,} different options are met between two restarts of learning, and the "
@@ -138,13 +135,3 @@ class Choices:
         by_seat = by_option[np.arange(trials)[:, None], np.where(seats[:, :-1] < 0, -1, seating)]
         data = np.column_stack([index.outcome, by_trial, by_seat.reshape(trials, -1)])
         return Seated(seats, np.ascontiguousarray(data))
-
-
-def _ranks_within_runs(stretches: Stretches) -> Ints:
-    """The options on offer, numbered among those that their run of learning meets."""
-    offered = stretches.index.offered
-    base = len(stretches.index.options) * np.repeat(stretches.run, stretches.lengths)
-    codes = base[:, None] + offered
-    met = np.unique(codes[offered >= 0])
-    ranks = np.searchsorted(met, codes) - np.searchsorted(met, base)[:, None]
-    return np.where(offered >= 0, ranks, -1)

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.conditions import by_parameter, find_column
+from choicegym.agents.conditions import by_parameter
 from choicegym.agents.links import Link, as_link
 from choicegym.agents.model import Model
 from choicegym.agents.parameters import Parameter
-from choicegym.envs.schedules import Blocks
 from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.fitting.results.fitted_population import point_population
 from choicegym.fitting.results.population_table import POPULATION_COLUMNS
@@ -184,76 +183,3 @@ def _from_table(table: pd.DataFrame) -> dict[str, Any]:
         else:
             population[name] = normal
     return population
-
-
-def draw_parameters(
-    model: Model,
-    given: Mapping[str, Any],
-    blocks: Blocks,
-    participants: pd.Index,
-    correlation: float,
-    rng: np.random.Generator,
-) -> pd.DataFrame:
-    """By participant, and by any conditions that the parameters differ in.
-
-    `given` holds numbers, `Normal`s, or either by condition. `correlation` is between a
-    participant's standing in one condition and in another.
-    """
-    count, kinds = len(participants), len(blocks["block"])
-    values = np.empty((count, kinds, len(model.parameters)))
-    columns: list[str] = []
-    streams, seed = rng.spawn(values.shape[2]), int(rng.integers(2**63))
-
-    def standard(value: Any, otherwise: Floats) -> Floats:
-        """Levels that were fitted apart have the `correlation`; those fitted as one, their own."""
-        if not isinstance(value, Fitted):
-            return otherwise
-        common, own = (
-            np.random.default_rng([seed, key]).standard_normal((len(value.weights), count))
-            for key in (0, 1 + value.part)
-        )
-        mixed = np.sqrt(correlation) * common + np.sqrt(1 - correlation) * own
-        return np.asarray(np.array(value.weights) @ mixed)
-
-    # A stream for each parameter, so that changing one leaves the others as they were.
-    for place, (parameter, stream) in enumerate(zip(model.parameters, streams, strict=True)):
-        value, standing = given.get(parameter.name, Normal()), stream.standard_normal(count)
-        if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
-            if absent := [name for name in participants if name not in value.index]:
-                raise ValueError(f"{parameter.name} has no value for {listing(absent)}.")
-            value = value[participants]
-        if not isinstance(value, Mapping):
-            values[:, :, place] = _values(parameter, value, standard(value, standing))[:, None]
-            continue
-        column, levels = find_column(parameter.name, value, blocks)
-        columns += [column] * (column not in columns)
-        shared = correlation or (value.correlation if isinstance(value, Levels) else 0.0)
-        for level in dict.fromkeys(blocks[column]):
-            own = np.sqrt(1 - shared) * stream.standard_normal(count)
-            scores = standard(levels[level], np.sqrt(shared) * standing + own)
-            drawn = _values(parameter, levels[level], scores)
-            values[:, np.array(blocks[column]) == level, place] = drawn[:, None]
-    if not columns:
-        return pd.DataFrame(values[:, 0], index=participants, columns=list(model.parameter_names))
-    cells = pd.DataFrame({column: blocks[column] for column in columns}).drop_duplicates()
-    # From codes, since millions of repeated labels would outweigh the values.
-    codes, levels = zip(*(pd.factorize(cells[column]) for column in columns), strict=True)
-    labels: list[Any] = [participants, *levels]
-    places: list[Any] = [np.arange(count).repeat(len(cells)), *(np.tile(c, count) for c in codes)]
-    index = pd.MultiIndex(labels, places, names=["participant", *columns])
-    return pd.DataFrame(
-        values[:, cells.index].reshape(count * len(cells), -1),
-        index=index,
-        columns=list(model.parameter_names),
-    )
-
-
-def _values(parameter: Parameter, value: Any, standard: Floats) -> Floats:
-    if isinstance(value, Normal):
-        return value.values(parameter, standard)
-    parameter.check(value)
-    if np.shape(value) not in ((), standard.shape):
-        raise ValueError(
-            f"{parameter.name} has {len(value)} values for {len(standard)} participants."
-        )
-    return np.broadcast_to(np.asarray(value, dtype=float), standard.shape)

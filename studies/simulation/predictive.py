@@ -17,8 +17,8 @@ from choicegym.envs.arguments import whole_number
 from choicegym.envs.tasks.catalogue import Task, as_task, named_task
 from choicegym.fitting.hyperparameters import INTERVAL, TAILS
 from choicegym.fitting.results.result import Fit
-from choicegym.studies.simulation.replayed_play import Player, posterior_values
-from choicegym.support.arrays import Floats, Ints
+from choicegym.studies.simulation.replayed_play import Player, Responses, Twins, posterior_twins
+from choicegym.support.arrays import Floats
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads, thread_count
 from choicegym.trials.index import TrialIndex
@@ -45,14 +45,12 @@ class _Replicates:
     threads: int
 
     def __call__(self, kind: str, score: Callable[..., Result]) -> Iterator[Result]:
-        """`score(choice, outcome, one_step=)` of each. Threads do not change the results."""
+        """`score(responses, one_step=)` of each. Threads do not change the results."""
         player, free = self.player, kind == FREE
         rng = np.random.default_rng([self.seed, free])
 
-        def one(values: Floats, stream: np.random.Generator) -> Result:
-            paid = player.payoffs(stream)
-            right = player.freely(values, paid, stream) if free else player.one_step(values, stream)
-            return score(*player.results(right, paid), one_step=not free)
+        def one(twins: Twins, stream: np.random.Generator) -> Result:
+            return score(player.play(twins, stream, one_step=not free), one_step=not free)
 
         trials = len(self.fit.trials)
         threads = min(self.threads, 1 + trials // _TRIALS_A_THREAD, 1 + _TRIALS_AT_ONCE // trials)
@@ -60,7 +58,7 @@ class _Replicates:
             progress(f"Simulating {self.fit.name}, {kind}", self.count, "data sets") as advance,
             ThreadPoolExecutor(threads) as pool,
         ):
-            for batch in posterior_values(self.fit, self.count, rng):
+            for batch in posterior_twins(self.fit, self.count, rng):
                 for result in pool.map(one, batch, rng.spawn(len(batch))):
                     yield result
                     advance(1)
@@ -125,8 +123,10 @@ class PredictiveCheck:
         scorer = Scorer(index, steps, only=_modelled([measure]), option=option, **options)
         counted = scorer.participants(scorer.score())[:, 0] > 0
 
-        def mean(choice: Ints, outcome: Floats, one_step: bool) -> Floats:
-            return scorer.average(scorer.score(choice, outcome, one_step=one_step))[counted, 0]
+        def mean(responses: Responses, one_step: bool) -> Floats:
+            return scorer.average(
+                scorer.score(responses.choice, responses.outcome, one_step=one_step)
+            )[counted, 0]
 
         return observed.assign(**_predictions(np.array(list(self._replicates(kind, mean)))))
 
@@ -178,8 +178,11 @@ def predictive_check(
     scorers = _scorers(fit, by, only, free_running, options)
     kinds = (FREE, ONE_STEP) if free_running else (ONE_STEP,)
 
-    def score(choice: Ints, outcome: Floats, one_step: bool) -> list[Floats]:
-        return [scorer.score(choice, outcome, one_step=one_step) for scorer in scorers]
+    def score(responses: Responses, one_step: bool) -> list[Floats]:
+        return [
+            scorer.score(responses.choice, responses.outcome, one_step=one_step)
+            for scorer in scorers
+        ]
 
     tables, people = [], []
     for kind in kinds:

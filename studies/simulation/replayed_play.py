@@ -1,71 +1,96 @@
 """A model's choices on the trials that participants really met."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
-from choicegym.fitting.design.given_values import ParameterValues
-from choicegym.fitting.likelihood.at_values import at_given_values, follow
+from choicegym.fitting.design.effects import columns_of
+from choicegym.fitting.design.given_values import ParameterValues, columns_of_values
+from choicegym.fitting.design.stretches import Reset
+from choicegym.fitting.likelihood.at_values import at_given_values
 from choicegym.fitting.likelihood.choices import Choices
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.simulation.simulate import Cohort
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
+from choicegym.support.lists import as_list
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, decode
 from choicegym.trials.replay import Replay, replay
-from choicegym.trials.schema import TrialTableError
-
-Payoffs: TypeAlias = tuple[Floats, Floats]
-"""What left and right pay on each trial."""
+from choicegym.trials.schema import is_standard
 
 MOST_DRAWS_AT_ONCE, TRIALS_AT_ONCE = 50, 2**24
 
 
-@dataclass(frozen=True, eq=False)
+class Twins(NamedTuple):
+    """One simulated stand-in for each participant, by stretch."""
+
+    values: Floats
+    guessing: Bools | None = None
+
+
+class Responses(NamedTuple):
+    """What the twins did on each trial, in the index's order."""
+
+    choice: Ints
+    outcome: Floats
+    payoffs: Floats
+    """[trial, position]: what each option would have paid them."""
+
+
 class Player:
     """Plays a table's trials. Missed trials stay missed, and those without feedback give none."""
 
-    choices: Choices
-    schedule: Replay | None
-
-    def payoffs(self, rng: np.random.Generator) -> Payoffs:
-        unseen = np.isnan(self.choices.index.outcome)
-        left, right = (
-            self.schedule.draw(rng) if self.schedule else np.full((2, len(unseen)), np.nan)
+    def __init__(self, choices: Choices, schedule: Replay | None) -> None:
+        self.choices, self.schedule = choices, schedule
+        index, missed = choices.index, choices.index.choice[:, None] == EMPTY
+        # In the kernel's own layout and types, so that no play has to copy them.
+        self._offers = replace(
+            choices.offers,
+            slots=np.ascontiguousarray(np.where(missed, EMPTY, choices.slots), np.int16),
+            outcomes=np.ascontiguousarray(choices.offers.outcomes),
         )
-        left[unseen] = right[unseen] = np.nan
-        return left, right
+        self._followed = index.position.astype(np.int8)
+        self._options = np.where(missed, EMPTY, index.offered).ravel()
+        self._first_cells = np.arange(0, index.offered.size, index.offered.shape[1])
+        self._certain: Floats | None = None
+        if schedule is None:
+            self._certain = np.full(index.offered.shape, np.nan)
+        elif schedule.is_certain:
+            self._certain = self._payoffs(np.random.default_rng(0))
 
-    def freely(self, values: Floats, payoffs: Payoffs, rng: np.random.Generator) -> Bools:
-        """Whether each trial goes right, when the model learns from its own choices."""
-        offers = replace(self.choices.offers, outcomes=np.column_stack(payoffs))
-        played = self.choices.kernels.play(offers, values, rng.random(len(offers.slots)))
-        return np.asarray(played.position == 1)
+    def play(self, twins: Twins, rng: np.random.Generator, *, one_step: bool = False) -> Responses:
+        """The twins learn from their own choices, or with `one_step` from the participants'."""
+        payoffs = self._payoffs(rng)
+        played = self.choices.kernels.play(
+            self._offers if one_step else replace(self._offers, outcomes=payoffs),
+            twins.values,
+            rng.random(len(payoffs)),
+            follow=self._followed if one_step else None,
+            guessing=twins.guessing,
+        )
+        cells = self._first_cells + np.maximum(played.position, 0)
+        return Responses(self._options.take(cells), payoffs.take(cells), payoffs)
 
-    def one_step(self, values: Floats, rng: np.random.Generator) -> Bools:
-        """Whether each trial goes right, when the model learns from the participant's choices."""
-        played = follow(self.choices, values, rng.random(len(self.choices.slots)))
-        return np.asarray(played.position == 1)
-
-    def results(self, went_right: Bools, payoffs: Payoffs) -> tuple[Ints, Floats]:
-        """Each trial's choice and outcome."""
-        index = self.choices.index
-        choice = index.left + (index.right - index.left) * went_right
-        choice[index.choice == EMPTY] = EMPTY
-        # Arithmetic is several times as fast as `where` on choices that no branch can predict.
-        return choice, payoffs[0] * ~went_right + payoffs[1] * went_right
+    def _payoffs(self, rng: np.random.Generator) -> Floats:
+        if self._certain is not None:
+            return self._certain
+        assert self.schedule is not None
+        payoffs = np.stack(list(self.schedule.draw(rng)), axis=1)
+        payoffs[np.flatnonzero(np.isnan(self.choices.index.outcome))] = np.nan
+        return payoffs
 
 
-def posterior_values(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """`count` draws as [draw, stretch, parameter], a few at a time so that memory stays bounded."""
+def posterior_twins(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[list[Twins]]:
+    """`count` draws from the posterior, a few at a time so that memory stays bounded."""
     batch = min(MOST_DRAWS_AT_ONCE, max(1, TRIALS_AT_ONCE // len(fit.trials)))
     for start in range(0, count, batch):
-        yield fit.stretch_draws(min(batch, count - start), rng)
+        size = min(batch, count - start)
+        yield list(map(Twins, fit.stretch_draws(size, rng), fit.stretch_guessing(size, rng)))
 
 
 def replay_cohort(
@@ -73,6 +98,7 @@ def replay_cohort(
     trials: pd.DataFrame | None = None,
     parameters: ParameterValues | None = None,
     *,
+    reset: Reset | None = None,
     task: Any = None,
     payoffs: Any = None,
     payoffs_by: Any = None,
@@ -80,49 +106,73 @@ def replay_cohort(
 ) -> Cohort:
     """Simulate a twin of each participant, who meets the same trials and chooses freely.
 
-    model: a fit, whose trials and individual estimates are the defaults; or a model, with
-        `trials` and `parameters` as for `log_likelihood`.
+    model: a fit, whose trials, individual estimates and `reset` are the defaults; or a model, with
+        `trials`, `parameters` and `reset` as for `log_likelihood`. Given a fit alone, each twin
+        guesses with the participant's own probability of being a guesser.
     task, payoffs, payoffs_by: where unchosen outcomes come from; see `replay`.
 
-    The table keeps the rows' order, the offers, `best`, and columns that hold one value in each
-    block. Others, such as `rt`, describe the real choices and are dropped.
+    The table keeps the rows' order, the offers and their inputs, `best`, the conditions, and
+    columns that hold one value in each block. Others, such as `rt`, describe the real choices and
+    are dropped.
     """
-    reset = None
+    fit, rng = model if isinstance(model, Fit) else None, np.random.default_rng(seed)
+    as_fitted = trials is None and parameters is None and reset is None
+    read: list[str] = []
     if isinstance(model, Fit):
-        reset = model.record.reset
+        reset = reset or model.record.reset
         trials = model.trials if trials is None else trials
         parameters = model.individuals if parameters is None else parameters
-        model = model.model
+        read, model = list(columns_of(model.design.structure)), model.model
     if trials is None or parameters is None:
         raise ValueError("Give a fit, or a model with trials and parameters.")
-    model, index, rng = get_model(model), index_trials(trials), np.random.default_rng(seed)
-    choices, values = at_given_values(index, model, parameters, reset)
+    if fit is not None and as_fitted:
+        choices = fit.choices
+        twins = Twins(fit.rows.by_stretch(fit.individuals), fit.stretch_guessing(1, rng)[0])
+    else:
+        choices, values = at_given_values(index_trials(trials), model, parameters, reset)
+        twins = Twins(values)
+    model, index = get_model(model), choices.index
     schedule = replay(index, task=task, payoffs=payoffs, by=payoffs_by, seed=0)
-    player = Player(choices, schedule)
-    paid = player.payoffs(rng)
-    went_right = player.freely(values, paid, rng)
-    choice, outcome = player.results(went_right, paid)
-    forgone = np.where(choices.scored, player.results(~went_right, paid)[1], np.nan)
+    responses = Player(choices, schedule).play(twins, rng)
 
-    place = np.argsort(index.rows)
-    kept = [name for name in trials.columns if _belongs_to_design(index, name)]
-    table = trials[kept].assign(
-        choice=pd.Series(decode(choice[place], index.options)).array,
-        outcome=outcome[place],
-        forgone=forgone[place],
-    )
+    varying = columns_of_values(model, parameters, list(index.frame.columns))
+    table = _twins_table(index, responses, [*read, *varying, *model.inputs, *as_list(reset)])
     table.attrs = {"simulated": True, "model": model.name, "replay": schedule.describe()}
     table.attrs |= {key: trials.attrs[key] for key in ["task"] if key in trials.attrs}
-    keys = [name for name in ("participant", "block", "block_index") if name in trials.columns]
-    blocks = choices.stretches.at(keys[:2]).set_index(keys[:2]).index
-    return Cohort(table, pd.DataFrame(values, index=blocks, columns=list(model.parameter_names)))
+    keys = [name for name in ("participant", "block", "block_index") if name in index.frame][:2]
+    if len(choices.stretches) > len(index.block_participant):
+        keys = list(dict.fromkeys(keys + varying))
+    rows = choices.stretches.at(keys).set_index(keys).index
+    truth = pd.DataFrame(twins.values, index=rows, columns=list(model.parameter_names))
+    guessers = None
+    if twins.guessing is not None and twins.guessing.any():
+        guessers = pd.Series(twins.guessing, rows).groupby("participant", sort=False).any()
+    within_blocks = len(choices.stretches) > len(index.block_participant)
+    return Cohort(table, truth[~rows.duplicated()] if within_blocks else truth, guessers)
 
 
-def _belongs_to_design(index: TrialIndex, name: str) -> bool:
-    if name in ("trial", "left", "right", "choice", "outcome", "best"):
-        return True
-    try:
-        index.by_block([name])
-    except TrialTableError:
+def _twins_table(index: TrialIndex, responses: Responses, read: list[str]) -> pd.DataFrame:
+    frame, place = index.frame, np.argsort(index.rows)
+    named = {str(name).lower() for name in read}
+    kept = [n for n in frame.columns if str(n).lower() in named or _belongs_to_design(index, n)]
+    paid = np.where(index.offered == EMPTY, np.nan, responses.payoffs)
+    columns: dict[str, Any] = {
+        "choice": pd.Series(decode(responses.choice[place], index.options)).array,
+        "outcome": responses.outcome[place],
+    }
+    pairs = len(index.position_names) == 2
+    if pairs:
+        columns["forgone"] = np.where(responses.choice == index.left, *paid.T[::-1])[place]
+    for position, values in zip(index.position_names, paid.T, strict=True):
+        if not pairs or f"{position}_outcome" in frame:
+            columns[f"{position}_outcome"] = values[place]
+    return frame[kept].assign(**columns)
+
+
+def _belongs_to_design(index: TrialIndex, name: Any) -> bool:
+    if name in ("rt", "forgone"):
         return False
-    return name != "rt"
+    if is_standard(str(name)) or str(name).startswith(tuple(f"{p}_" for p in index.position_names)):
+        return True
+    starts = index.stretches([name], np.zeros(len(index.rows), bool))
+    return len(starts) == len(index.block_starts)

@@ -50,6 +50,8 @@ def simulate_to_parquet(
     refuse_existing(files, overwrite=overwrite)
     simulation = Simulation(task, model, n, **options)
     truth, step = simulation.parameters, PARAMETER_ROWS_A_CHUNK
+    if (guessers := simulation.guessers) is not None:
+        truth = truth.assign(guesser=guessers[truth.index.get_level_values("participant")].array)
     label = {"simulated": True, "task": simulation.task.name, "model": simulation.model.name}
     with (
         atomic_path(files.trials, overwrite=overwrite) as trials_scratch,

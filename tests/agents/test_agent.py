@@ -97,7 +97,7 @@ def test_bad_parameters_are_refused(model, parameters, message):
 @pytest.mark.parametrize("action", [-1, 2, 0.5])
 def test_bad_actions_are_refused(action):
     env = gym.make("choicegym/Reversal-v0")
-    with pytest.raises(ValueError, match="0 or 1"):
+    with pytest.raises(ValueError, match="action must be 0"):
         cg.make_agent("rw", env, **RW).update(env.reset(seed=0)[0], action, 1.0)
 
 

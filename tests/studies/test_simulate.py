@@ -100,7 +100,7 @@ def test_a_population_table_is_read_whole_or_refused():
     for population, message in [
         (pd.concat([flat, flat.assign(model="fu")]), "Keep one"),
         (flat.iloc[:2], "needs a value for inverse_temperature"),
-        (tied, "ties"),
+        (tied, "has no learning_rate_pos"),
     ]:
         with pytest.raises(ValueError, match=message):
             cg.simulate("risk", "rw", population=population)
