@@ -88,6 +88,12 @@ def select(typing: Any, mask: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def times(typing: Any, a: Any, b: Any) -> Any:
+    """a * b, rounded as Python rounds it. `*` may be fused with a sum."""
+    return LANES(a, b), _lowering(lambda builder, a, b: builder.fmul(a, b))
+
+
+@intrinsic
 def sqrt(typing: Any, x: Any) -> Any:
     return LANES(x), _lowering(lambda builder, x: instructions.call(builder, "sqrt", x))
 

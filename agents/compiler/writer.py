@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import TypeAlias
 
-from choicegym.agents.compiler.graph import Graph, Node
+from choicegym.agents.compiler.graph import COMPARISONS, Graph, Node
 
 Source: TypeAlias = str | Callable[[int], str]
 """Where an input comes from, given its number. In text, $ stands for the number."""
@@ -16,7 +16,7 @@ import numpy as np
 from numba import carray
 from choicegym.agents.compiler.jit import kernel_of_integers
 from choicegym.agents.compiler.lanes import (
-    WIDTH, as_lanes, at, decay, exp, floor, lanes, log, on_stack, select, sqrt
+    WIDTH, as_lanes, at, decay, exp, floor, lanes, log, on_stack, select, sqrt, times
 )
 """
 # Divisors are at most 20, so the product of this many trials and one more run stays finite.
@@ -40,8 +40,14 @@ class Writer:
         targets = [(t, node) for t, node in targets if not t.endswith("+") or node != graph.zero]
         names: dict[Node, str] = {}
         lines = []
-        for node in graph.needed_for(node for _, node in targets):
+        needed = graph.needed_for(node for _, node in targets)
+        # Fusing a product with a sum would break a tie such as `beta * a - beta * b == 0`.
+        jumps = (node for node in needed if graph.nodes[node][0] in (*COMPARISONS, "floor", "%"))
+        unfused = set(graph.needed_for(jumps) if self.lanes else ())
+        for node in needed:
             operation, *operands = graph.nodes[node]
+            if operation == "*" and node in unfused:
+                operation = "times"
             if operation == "input":
                 source = sources.get(operands[0], f"{operands[0]}$")
                 value = _filled(source, operands[1])
