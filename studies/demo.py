@@ -50,7 +50,8 @@ def run_study(task: str, *, seed: int = 0, workers: int | None = None) -> Demons
     population = {name: Normal(median=median) for name, median in medians.items()}
     cohort = simulate(task, model, PARTICIPANTS, population=population, seed=seed)
     fits = {
-        name: fit(cohort.trials, name, seed=seed, workers=workers) for name in as_task(task).models
+        name: fit(cohort.trials, name, reset="block", seed=seed, workers=workers)
+        for name in as_task(task).models
     }
     return Demonstration(task, model, cohort, fits, ranking(fits))
 

@@ -1,5 +1,7 @@
 """Plots of measures: by condition, over trials, and against other scores."""
 
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,32 +28,35 @@ _CHANCE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": ":"}
 
 @styled
 def conditions(
-    table: pd.DataFrame, measures: Names = None, *, x: Names = None, group: Names = None
+    table: pd.DataFrame,
+    measures: Names = None,
+    *,
+    x: Names | Mapping[str, Names] = None,
+    group: Names = None,
 ) -> Figure:
     """One panel a measure: each participant's point, with the mean and its standard error.
 
-    `table` is as `measures` returns it. `x` names the conditions, by default the index levels
-    other than `participant` and `group`. Each level of `group` gets a colour. A mean over
-    only some of the participants is labelled with their number.
+    `table` is as `measures` returns it. `x` names the conditions, or maps each measure to its own;
+    by default they are the index levels other than `participant` and `group`. Each level of `group`
+    gets a colour. A mean over only some of the participants is labelled with their number.
     """
     groups = listed(group)
     levels = [str(name) for name in table.index.names if name not in (None, "participant", *groups)]
-    factors = levels if x is None else listed(x)
-    keys = [*factors, *groups]
+    own = {name: listed(at) for name, at in x.items()} if isinstance(x, Mapping) else {}
+    usual = levels if x is None or isinstance(x, Mapping) else listed(x)
+    keys = [*usual, *groups, *chain(*own.values())]
     shown = listed(measures) or [
         name for name in table.select_dtypes("number").columns if name not in (*keys, "participant")
     ]
     table = flat(table, [*shown, *keys])
-    if "participant" in table and table.duplicated(["participant", *keys]).any():
-        # The standard error is over people, so each may count only once in a condition.
-        people = table.groupby(["participant", *keys], sort=False, observed=True)
-        table = people[shown].mean().reset_index()
     series = list(split(table, groups))
-    everyone = table["participant"].nunique() if "participant" in table else len(table)
+    everyone = table["participant"].nunique() if "participant" in table else None
     slot = 0.8 / max(1, len(series))
     grid = Grid([readable(name) for name in shown])
     for axes, name in zip(grid.axes, shown, strict=True):
-        scored = table[np.isfinite(numbers(table, name))]
+        factors = own.get(name, usual)
+        people = _once_each(table, name, [*factors, *groups])
+        scored = people[np.isfinite(numbers(people, name))]
         cells = {label: split(part, groups) for label, part in split(scored, factors).items()}
         for number, label in enumerate(series):
             offset = (number - (len(series) - 1) / 2) * slot
@@ -60,15 +65,23 @@ def conditions(
                 for place, cell in enumerate(cells.values())
                 if label in cell
             }
-            _strips(axes, samples, min(0.45, 0.7 * slot), number, len(table))
+            _strips(axes, samples, min(0.45, 0.7 * slot), number, len(people))
         labels = [
-            with_counts(label, [len(part) for part in cell.values()], everyone)
+            with_counts(label, [len(part) for part in cell.values()], everyone or len(table))
             for label, cell in cells.items()
         ]
         grid.label_columns(axes, labels or [""])
         if not any(labels):
             axes.set_xticks([])
     return grid.finish(_legend(series, linestyle=""))
+
+
+def _once_each(table: pd.DataFrame, name: str, keys: list[str]) -> pd.DataFrame:
+    """The standard error is over people, so each may count only once in a condition."""
+    if "participant" not in table or not table.duplicated(["participant", *keys]).any():
+        return table
+    people = table.groupby(["participant", *keys], sort=False, observed=True)
+    return people[[name]].mean().reset_index()
 
 
 def _strips(axes: Axes, samples: dict[float, Floats], width: float, series: int, n: int) -> None:

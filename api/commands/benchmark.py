@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from choicegym.commands import loading, options
-from choicegym.commands.messages import NOT_CONVERGED
+from choicegym.commands.messages import NOT_CONVERGED, in_flags
 from choicegym.commands.options import Design, Out, Overwrite, Seed, Texts, repeatable
 from choicegym.commands.reading import Reading, with_reading_options
 from choicegym.support.outputs import Outputs
@@ -42,6 +42,7 @@ def benchmark(
             "--model", metavar="MODEL", help="Fitted to each player, or none. Default: the task's."
         ),
     ] = "default",
+    reset: options.Reset = None,
     by: Annotated[Texts, repeatable("--by", "COLUMN", "The conditions to measure in.")] = None,
     deterministic: Annotated[
         bool, typer.Option("--deterministic", help="A policy takes its likeliest action.")
@@ -73,8 +74,8 @@ def benchmark(
     if name is None and (design or not humans):
         raise ValueError("Name the task, as in: choicegym benchmark reversal --out results")
     task = None if name is None else loading.read_task(name, design)
-    if task is not None and reading.task not in (None, task.name):
-        raise ValueError(f"The task is given twice, as {task.name} and as {reading.task}.")
+    if task is not None and reading.task not in (None, name, task.name):
+        raise ValueError(f"The task is given twice, as {name} and as {reading.task}.")
     if task is not None and task.name in TASKS:
         reading = Reading(replace(reading.settings, task=task.name))
     roles = {given.name: given.value for given in options.assignments("--role", role)}
@@ -89,6 +90,7 @@ def benchmark(
         references=references,
         episodes=episodes,
         model=fitted,
+        reset=options.commas(reset) or None,
         by=options.commas(by) or None,
         deterministic=deterministic,
         payoffs="observed" if observed_payoffs else None,
@@ -96,6 +98,7 @@ def benchmark(
         win_above=win_above,
         seed=seed,
     )
+    result.notes[:] = map(in_flags, result.notes)
     typer.echo(result)
     typer.echo(f"Wrote {result.write(out, overwrite=overwrite)}")
     # A reference agent that guesses has no parameters to find, and is not what was asked about.

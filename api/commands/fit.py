@@ -7,7 +7,7 @@ import typer
 
 from choicegym.commands import fit_options as given
 from choicegym.commands.fit_options import CHECKS, RESULTS, SAMPLING, STRUCTURE, option
-from choicegym.commands.loading import load_models
+from choicegym.commands.loading import load_models, read_task
 from choicegym.commands.options import (
     Method,
     Models,
@@ -40,6 +40,7 @@ def fit(
         bool, option("--all-correlated", "Correlate all individual effects.", STRUCTURE)
     ] = False,
     guessers: given.Guessers = None,
+    reset: given.Resets = None,
     fix: given.Fix = None,
     tie: given.Tie = None,
     link: given.Links = None,
@@ -78,9 +79,9 @@ def fit(
 ) -> None:
     """Fit and compare models, and write tables and a report.
 
-    Without --model, it fits the models of the declared --task's paper.
+    Without --model, it fits the declared --task's models.
     """
-    from choicegym.agents.models.catalogue import PAPER_MODELS
+    from choicegym.agents.models.catalogue import get_model
     from choicegym.commands import fit_folder, fit_results
     from choicegym.commands.fit_plan import plan_fits
     from choicegym.fitting.fit import fit as fit_model
@@ -88,14 +89,15 @@ def fit(
     inputs = [*files, *filter(None, [reading.settings.participants])]
     outputs = Outputs(out, fit_folder.FILES, overwrite)
     outputs.check(inputs)
-    if not model and reading.task not in PAPER_MODELS:
+    task = read_task(reading.task) if reading.task else None
+    models = load_models(model) or [get_model(own) for own in (task.models if task else ())]
+    if not models:
         raise ValueError(
-            "Name the models, as in --model rw --model fu, or give --task risk or --task reversal "
-            "for those of that task's paper."
+            "Name the models, as in --model rw --model fu, or give a --task, such as risk or "
+            "reversal, for that task's own."
         )
     if loo is not None and (method != "mcmc" or loo not in ("integrated", "hbayesdm")):
         raise ValueError("--loo is integrated or hbayesdm, and is for --method mcmc.")
-    models = load_models(model or list(PAPER_MODELS[str(reading.task)]))
     settings = given.read_settings(by, formula, random, fix, tie, link, priors)
     settings.check(models)
     region, terms = given.read_rope(rope), [given.read_terms(text) for text in contrast or ()]
@@ -105,14 +107,16 @@ def fit(
         "roles": given.plain("--role", role, str) or None,
         "win_above": win_above,
         "replicates": replicates,
+        "task": task if reading.own_task else None,
     }
 
     if all_correlated and correlated is False:
         raise ValueError("Give --all-correlated or --no-correlated, not both.")
     common = {"correlated": "all" if all_correlated else correlated, "guessers": guessers}
+    variants = [common | {"reset": at} for at in [*map(commas, reset or ())] or [None]]
 
     trials = reading.load(files)
-    plans = plan_fits(trials, models, name, settings, method, common)
+    plans = plan_fits(trials, models, name, settings, method, variants)
     fit_results.check_requests(plans, terms, checks)
     sampling: dict[str, Any] = {"chains": chains, "draws": draws, "warmup": warmup}
     sampling["extend"] = False if no_extend else None

@@ -7,6 +7,7 @@ from typing import Any
 import typer
 
 from choicegym.commands.fit_results import TABLES, Results
+from choicegym.commands.messages import in_flags
 from choicegym.studies.reports import page
 from choicegym.support.outputs import Outputs
 from choicegym.support.threads import limited_threads
@@ -52,6 +53,8 @@ def _report(results: Results, checks: Mapping[str, Any]) -> page.Report:
     from choicegym.studies.reports.fits import build_report
 
     contrasts = results.contrasts[results.best.name]
-    return build_report(
+    report = build_report(
         results.fits, contrasts=contrasts, rope=results.rope, loo=results.loo, **checks
     )
+    report.reword_remarks(in_flags)
+    return report

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from choicegym.commands.options import Texts, amounts, assignments, commas, number, repeatable
+from choicegym.commands.options import (
+    RESET_HELP,
+    Texts,
+    amounts,
+    assignments,
+    commas,
+    number,
+    repeatable,
+)
 
 if TYPE_CHECKING:
     from choicegym.agents.model import Model
@@ -51,6 +59,9 @@ Guessers = Annotated[
         help="Allow that some participants guess, as em and mcmc do by default.",
         rich_help_panel=STRUCTURE,
     ),
+]
+Resets = Annotated[
+    Texts, repeatable("--reset", "WHERE", f"{RESET_HELP} Repeat it to compare.", STRUCTURE)
 ]
 Fix = Annotated[Texts, repeatable("--fix", "NAME=VALUE", "Hold a parameter at a value.", STRUCTURE)]
 Tie = Annotated[

@@ -34,22 +34,22 @@ def plan_fits(
     names: Texts,
     settings: Settings,
     method: str,
-    common: Mapping[str, Any],
+    variants: Sequence[Mapping[str, Any]],
 ) -> list[Plan]:
-    """`common` holds the arguments of `cg.fit` that are the same for every model."""
-    if names and len(names) != len(models):
-        raise ValueError(f"Give a --name for each of the {len(models)} models, or for none.")
+    """Each model is fitted once for each of `variants`, which are further arguments of `cg.fit`."""
+    if names and len(names) != (count := len(models) * len(variants)):
+        raise ValueError(f"Give a --name for each of the {count} fits, or for none.")
     index = index_trials(trials)
     plans: list[Plan] = []
-    for place, model in enumerate(models):
-        own = settings.arguments(model) | dict(common)
+    for place, (model, variant) in enumerate(product(models, variants)):
+        own = settings.arguments(model) | dict(variant)
         structure = read_structure(
             model,
             *(own[key] for key in _STRUCTURE),
             robust_by_default=is_robust_by_default(method, own["priors"]),
         )
         described, design, *_ = prepare(
-            index, model, structure, own.get("reset"), own["priors"], own["links"]
+            index, model, structure, own["reset"], own["priors"], own["links"]
         )
         name = names[place] if names else described
         if any(name == plan.name for plan in plans):

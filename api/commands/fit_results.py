@@ -18,7 +18,7 @@ from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies.reports import fit_contrasts
 from choicegym.studies.reports.fit_contrasts import Contrasts, Terms
 from choicegym.studies.reports.fit_parameters import GUESSING, guessers_in_words
-from choicegym.studies.reports.fit_ranking import ranking, verdict
+from choicegym.studies.reports.fit_ranking import briefly_named, ranking, verdict
 from choicegym.studies.reports.parts import SIMULATED, is_simulated, short_name
 from choicegym.support.threads import limited_threads
 from choicegym.trials.replay import replay
@@ -51,7 +51,7 @@ def check_requests(
 def echo_comparison(table: pd.DataFrame, title: str = "Comparison") -> None:
     shown = [table.columns[0], *(name for name in _COMPARISON_SHOWN if name in table), "converged"]
     if len(table) > 1:
-        echo_table(table[shown], title)
+        echo_table(briefly_named(table[shown]), title)
     typer.echo(("  " if len(table) > 1 else "\n") + verdict(table))
 
 

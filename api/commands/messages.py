@@ -24,7 +24,8 @@ _FLAGS = {
 _ARGUMENT = re.compile(
     r"""(?P<flagged>--[\w-]+\ )?(?<![\w'"/-])(?P<call>read_trials\(\.\.\.,\ )?
     (?: `(?P<named>roles|win_above)`
-      | (?P<name>[a-z_]+)=(?P<value>True|False|"[^"]*"|'[^']*'|\{[^}]*\}|(?=[\s.,;)]|$)) )
+      | (?P<name>[a-z_]+)=
+        (?P<value>True|False|"[^"]*"|'[^']*'|\{[^}]*\}|\['[^\]]*\]|(?=[\s.,;)]|$)) )
     (?(call)\))
     (?:\ \((?P<spelled>--[^()]*?)(?:\ on\ the\ command\ line)?\))?""",
     re.VERBOSE,
@@ -35,10 +36,10 @@ running_flags: set[str] = set()
 
 
 def say(text: str) -> None:
-    typer.echo(in_flags(text, running_flags), err=True)
+    typer.echo(in_flags(text), err=True)
 
 
-def in_flags(text: str, flags: Collection[str]) -> str:
+def in_flags(text: str, flags: Collection[str] = running_flags) -> str:
     """`text` with `method='map'` as `--method map`, and so on, for the arguments in `flags`."""
 
     def reword(match: re.Match[str]) -> str:
@@ -52,8 +53,9 @@ def in_flags(text: str, flags: Collection[str]) -> str:
             return match[0]
         if spelled and re.search(r" [^-]", spelled):  # It has a value, and so says it all.
             return spelled
-        if value and value[0] in "'\"" and not flag.startswith("--all-"):
-            return f"{flag} {shlex.quote(value[1:-1])}"
+        if value and value[0] in "'\"[" and not flag.startswith("--all-"):
+            items = re.findall("'([^']*)'", value) if value[0] == "[" else [value[1:-1]]
+            return f"{flag} {shlex.quote(','.join(items))}"
         return flag
 
     return _ARGUMENT.sub(reword, text)

@@ -37,6 +37,8 @@ TASK_HELP = "risk, reversal, your own as my_tasks.py:name, or a CSV file of its 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_HELP}.")]
 OneModel = Annotated[str, typer.Option("--model", metavar="MODEL", help=_MODEL_HELP)]
 Models = Annotated[Texts, repeatable("--model", "MODEL", f"{_MODEL_HELP} Repeatable.")]
+RESET_HELP = "Where learning restarts: block, participant, or wherever these columns change."
+Reset = Annotated[str | None, typer.Option("--reset", metavar="WHERE", help=RESET_HELP)]
 Values = Annotated[
     Texts, repeatable("--set", "NAME=VALUE", "Give everyone this value.", _PARAMETERS)
 ]

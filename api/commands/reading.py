@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from choicegym.commands.loading import is_own_task
+from choicegym.commands.messages import in_flags
 from choicegym.support.files import PathLike
 from choicegym.trials.reading.settings import OUTCOME_CODINGS, ReadSettings, load_settings
 
@@ -20,7 +22,7 @@ Result = TypeVar("Result")
 # Each option's name, type, placeholder and help.
 _OPTIONS: tuple[tuple[str, Any, str | None, str], ...] = (
     ("settings", Path, "FILE", "A TOML file of these options. Those given here override it."),
-    ("task", str, "risk|reversal", "Check the outcomes and put them in this task's model units."),
+    ("task", str, "TASK", "risk or reversal puts outcomes in model units. Or my_tasks.py:name."),
     ("column", list[str], "OURS=YOURS", "Map a column, as in participant=subject. Repeatable."),
     ("from_filename", str, "PATTERN", "Take columns from file names, as in 'sub-{participant}_*'."),
     ("header", str, "A,B,...", "The columns' names, in order, for files that have no header."),
@@ -49,11 +51,13 @@ class Reading:
     """How a command was told to read its data."""
 
     settings: ReadSettings
+    own_task: str | None = None
+    """A user's own, whose outcomes are read as they are."""
 
     @property
     def task(self) -> str | None:
         """The task declared on the command line or in the settings file."""
-        return self.settings.task
+        return self.own_task or self.settings.task
 
     def load(self, files: PathLike | Iterable[PathLike]) -> "pd.DataFrame":
         """Read the trials and print the summary."""
@@ -61,7 +65,7 @@ class Reading:
         from choicegym.trials.reading.summary import reading_summary
 
         trials = read_trials(files, settings=self.settings)
-        typer.echo(reading_summary(trials))
+        typer.echo(in_flags(str(reading_summary(trials))))
         return trials
 
 
@@ -79,7 +83,8 @@ def with_reading_options(command: Callable[..., Result]) -> Callable[..., Result
     @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> Result:
         given = {name: options.pop(name, None) for name, *_ in _OPTIONS}
-        return command(*arguments, reading=Reading(_settings(given)), **options)
+        own = given.pop("task") if is_own_task(given["task"] or "") else None
+        return command(*arguments, reading=Reading(_settings(given), own), **options)
 
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

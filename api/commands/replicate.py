@@ -50,6 +50,8 @@ def replicate(
     """Run all of a paper's analyses on your study, or on a simulated cohort, and write a report."""
     from choicegym.papers.replicate import replicate as run
 
+    if reading.own_task:
+        raise ValueError("A paper's analyses are for its own task, so leave out --task.")
     # A shell expands `--data *.csv` into one file for the option and the rest as arguments.
     if more and not data:
         raise ValueError(f"Give your trials with --data, as in --data {more[0]}.")

@@ -20,11 +20,12 @@ from choicegym.analysis.roles import Roles
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.schedules import NONE
 from choicegym.envs.tasks.catalogue import TASKS, Task, as_task, named_task
+from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks import published as papers
 from choicegym.studies.benchmarks.distance import describe, distances, features
 from choicegym.studies.benchmarks.parameters import fit_and_check, fit_each, parameter_table
-from choicegym.studies.benchmarks.players import Arena, is_playable
+from choicegym.studies.benchmarks.players import Arena, is_playable, reset_of
 from choicegym.studies.benchmarks.result import Benchmark, leaderboard
 from choicegym.studies.benchmarks.scores import (
     FEWEST_HUMANS,
@@ -59,6 +60,7 @@ def benchmark(
     references: bool = True,
     episodes: int = EPISODES,
     model: Model | str | None = "default",
+    reset: Reset | None = None,
     by: By = None,
     deterministic: bool = False,
     payoffs: Any = None,
@@ -78,6 +80,7 @@ def benchmark(
     references: whether to add the reference agents.
     episodes: for each agent; with `humans`, rounded up so that each is replayed equally often.
     model: fitted to every player; by default the last of the task's `models`. None fits nothing.
+    reset: where learning restarts in those fits, as for `fit`.
     by: the conditions to measure in; by default the task's first.
     deterministic: a Stable-Baselines3 policy takes its likeliest action instead of sampling.
     payoffs, payoffs_by: where outcomes that the humans did not see come from; see `replay`.
@@ -118,7 +121,7 @@ def benchmark(
     players = {}
     for name, agent in (own | extra).items():
         try:
-            players[name] = _resolve(agent, design, humans, seed, notes)
+            players[name] = _resolve(agent, design, humans, reset, seed, notes)
         except ValueError as error:
             notes.append(f"{name} is left out. {error}")
     if not players:
@@ -158,7 +161,9 @@ def benchmark(
     rows = int(arena.schedules.lengths[:size].sum())
     samples = {} if humans is None else {HUMANS: humans}
     samples |= {name: table.iloc[:rows] for name, table in trials.items()}
-    fits = {} if fitted_model is None else fit_each(samples, fitted_model, seed, notes)
+    # Where our own agents restart is known. For anyone else, the fit checks it against the choices.
+    resets = {name: reset or reset_of(players.get(name)) for name in samples}
+    fits = {} if fitted_model is None else fit_each(samples, fitted_model, resets, seed, notes)
 
     human_means = {key: norm.mean for key, norm in norms.items()}
     if human_index is not None and human_scores is not None:
@@ -262,7 +267,9 @@ def _refuse_wrappers(env: Any) -> None:
         _refuse_wrappers(env.env)
 
 
-def _resolve(agent: Any, task: Task, humans: Any, seed: int, notes: list[str]) -> Any:
+def _resolve(
+    agent: Any, task: Task, humans: Any, reset: Reset | None, seed: int, notes: list[str]
+) -> Any:
     """The agent as it plays this task. Raises ValueError if it cannot."""
     if isinstance(agent, str):
         if agent in REFERENCE_AGENTS:
@@ -275,7 +282,7 @@ def _resolve(agent: Any, task: Task, humans: Any, seed: int, notes: list[str]) -
     if isinstance(agent, Model | Fit):
         (agent if isinstance(agent, Model) else agent.model).check_options(task.n_stimuli)
     if isinstance(agent, Model) and humans is not None:
-        return fit_and_check(HUMANS, humans, agent, seed, notes)
+        return fit_and_check(HUMANS, humans, agent, reset, seed, notes)
     return agent
 
 

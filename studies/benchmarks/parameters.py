@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from choicegym.agents.model import Model
 from choicegym.fitting.design.effects import ALL_LEVELS
+from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.fit import fit
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies import published
@@ -21,13 +22,17 @@ NEAR_CHANCE = 1.04
 
 
 def fit_each(
-    samples: Mapping[str, pd.DataFrame], model: Model, seed: int, notes: list[str]
+    samples: Mapping[str, pd.DataFrame],
+    model: Model,
+    resets: Mapping[str, Reset | None],
+    seed: int,
+    notes: list[str],
 ) -> dict[str, Fit]:
     fits = {}
     with progress(f"Fitting {model.name}", len(samples), "players") as advance:
         for name, trials in samples.items():
             try:
-                fits[name] = fit_and_check(name, trials, model, seed, notes)
+                fits[name] = fit_and_check(name, trials, model, resets[name], seed, notes)
             except ValueError as error:
                 notes.append(f"{model.name} was not fitted to {name}. {error}")
             advance(1)
@@ -35,12 +40,12 @@ def fit_each(
 
 
 def fit_and_check(
-    name: str, trials: pd.DataFrame, model: Model, seed: int, notes: list[str]
+    name: str, trials: pd.DataFrame, model: Model, reset: Reset | None, seed: int, notes: list[str]
 ) -> Fit:
     """The fit, split by domain as in the risk paper, with a note for each reason to doubt it."""
     split = model.parameters and "domain" in trials and trials["domain"].nunique() > 1
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        result = fit(trials, model, by="domain" if split else None, seed=seed)
+        result = fit(trials, model, by="domain" if split else None, reset=reset, seed=seed)
     if not result.converged:
         notes.append(f"{model.name} did not converge for {name}. {' '.join(result.problems)}")
     if choice_probability(result) < NEAR_CHANCE * chance(result):

@@ -18,6 +18,7 @@ from choicegym.envs.choice_env import ChoiceEnv
 from choicegym.envs.schedules import NONE, Schedules
 from choicegym.envs.tasks.catalogue import FixedTask, Task
 from choicegym.envs.vector_env import ChoiceVectorEnv
+from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.planning.recover_cohorts import estimated_individuals
 from choicegym.studies.simulation.simulate import simulate
@@ -101,6 +102,15 @@ class Arena:
             taken[episode, :length] = actions
             advance(length)
         return taken
+
+
+def reset_of(agent: Any) -> Reset | None:
+    """Where one of our own agents restarts its learning. None for anyone else."""
+    if isinstance(agent, Fit):
+        return agent.record.reset
+    if isinstance(agent, Model) or type(agent) is Agent:
+        return (agent if isinstance(agent, Model) else agent.model).reset or "block"
+    return "block" if isinstance(agent, ReferenceAgent) else None
 
 
 def is_policy(agent: Any) -> bool:

@@ -7,20 +7,23 @@ import pandas as pd
 
 from choicegym.analysis import plots
 from choicegym.analysis.curves import choice_curve
-from choicegym.analysis.grouping import By, names_in
+from choicegym.analysis.grouping import By, Factors, names_in
 from choicegym.analysis.labels import readable
+from choicegym.analysis.trial_design import TrialDesign
 from choicegym.fitting.hyperparameters import INTERVAL
 from choicegym.fitting.results.result import Fit
-from choicegym.studies.reports.data import course_of
+from choicegym.studies.reports.data import course_of, has_reversals, well_attended
 from choicegym.studies.reports.fit_figures import plot_checks
 from choicegym.studies.reports.methods_text import in_words
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, condition_columns, or_say_why, short_name
 from choicegym.studies.simulation.predictive import FREE, PredictiveCheck, predictive_check
+from choicegym.trials.index import TrialIndex
 from choicegym.trials.schema import TrialTableError
 
-# Beyond this, a panel for each pair of options is too many.
+# Beyond this, a panel for each set of options is too many.
 _MOST_OPTIONS = 6
+_AFTER_REVERSAL = 20
 # Two-sided, the chance below which a miss is more than the interval's own share of misses.
 _CLEAR_MISS = 0.01
 
@@ -45,12 +48,7 @@ def add_predictive_checks(
         try:
             check = predictive_check(fit, by, **options)
         except TrialTableError as error:
-            report.leave_out(
-                "the free-running check, which is the stricter one",
-                f"{error} On the "
-                "command line, use --payoffs observed, --payoffs OPTION=AMOUNT, or --task (for "
-                "risk, with a --role for each option).",
-            )
+            report.leave_out("the free-running check, which is the stricter one", str(error))
             options["free_running"] = False
             check = predictive_check(fit, by, **options)
     if check is None:
@@ -105,25 +103,25 @@ def _verdict(check: PredictiveCheck) -> str:
 def _add_curves(report: Report, check: PredictiveCheck, by: list[str], prefix: str) -> None:
     fit, measures = check.fit, set(check.table["measure"])
     index, name = fit.design.index, short_name(fit)
+    factors, judged = Factors(TrialDesign(index)), "accuracy" in measures
     layout: dict[str, Any] = {}
-    if (
-        "accuracy" in measures
-        and fit.choices.layout.slots > 2
-        and len(index.options) <= _MOST_OPTIONS
-    ):
+    if judged and _mixes_trial_types(factors) and len(index.options) <= _MOST_OPTIONS:
         curves = [
             check.curve([*by, "trial_type"], measure=measure, along="presentation")
             for measure in ("accuracy", "risky_choice")
             if measure in measures
         ]
-        curve, what = _well_attended(pd.concat(curves, ignore_index=True)), "Choices by trial type"
+        curve, what = well_attended(pd.concat(curves, ignore_index=True)), "Choices by trial type"
         layout = {"panel": "trial_type", "group": by, "x": "presentation"}
-    elif "accuracy" in measures and _shares_reversals(fit, by):
+    elif judged and _shares_reversals(index, by):
         curve, what = check.curve(by, measure="choice_rate"), "Choices on each trial"
+    elif judged and has_reversals(index):
+        curve = well_attended(check.curve(by, along="since_reversal"))
+        curve, what = curve[curve["since_reversal"] < _AFTER_REVERSAL], "Accuracy after a reversal"
     else:
         along, steps = course_of(index)
-        measure = "accuracy" if "accuracy" in measures else "choice_rate"
-        curve = _well_attended(check.curve(by, measure=measure, along=along))
+        measure = "accuracy" if judged else "choice_rate"
+        curve = well_attended(check.curve(by, measure=measure, along=along))
         what = f"{readable(measure)} {steps}"
     report.figure(
         f"{prefix}predicted_curves",
@@ -134,12 +132,13 @@ def _add_curves(report: Report, check: PredictiveCheck, by: list[str], prefix: s
     report.attach(f"{prefix}predicted_curves", curve)
 
 
-def _shares_reversals(fit: Fit, by: list[str]) -> bool:
+def _mixes_trial_types(factors: Factors) -> bool:
+    """Whether a block's trials offer different sets of options, each with its own course."""
+    return len(factors["presentation"].levels) < len(factors["block_trial"].levels)
+
+
+def _shares_reversals(index: TrialIndex, by: list[str]) -> bool:
     """Whether the better of two options changes, and at the same trials for everyone."""
-    index = fit.design.index
-    return len(index.options) == 2 and set(choice_curve(index, by)["best"].dropna()) == {0, 1}
-
-
-def _well_attended(curve: pd.DataFrame) -> pd.DataFrame:
-    """Without the steps that few participants reached, whose noise would set the scale."""
-    return curve[curve["participants"] >= 0.25 * int(curve["participants"].max())]
+    if len(index.options) != 2:
+        return False
+    return set(choice_curve(index, by).get("best", pd.Series()).dropna()) == {0, 1}

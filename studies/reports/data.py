@@ -7,11 +7,12 @@ import pandas as pd
 
 from choicegym.analysis import plots
 from choicegym.analysis.curves import learning_curve, reversal_curve
-from choicegym.analysis.grouping import By, names_in
+from choicegym.analysis.grouping import By, Factors, names_in
 from choicegym.analysis.labels import readable
 from choicegym.analysis.measures import indexed
 from choicegym.analysis.plots.tables import row_labels
 from choicegym.analysis.scoring import Scorer
+from choicegym.analysis.trial_design import TrialDesign
 from choicegym.envs.tasks.catalogue import named_task
 from choicegym.studies.reports.methods_text import in_words
 from choicegym.studies.reports.page import Report
@@ -143,11 +144,30 @@ def _chance(scorer: Scorer) -> str:
 def _accuracy_curve(
     index: TrialIndex, by: list[str], options: dict[str, Any]
 ) -> tuple[pd.DataFrame, str]:
+    if has_reversals(index):
+        return well_attended(reversal_curve(index, by)), "around a reversal"
+    along, steps = course_of(index)
+    return learning_curve(index, by, along=along, **options), steps
+
+
+def has_reversals(index: TrialIndex) -> bool:
     try:
-        return reversal_curve(index, by), "around a reversal"
-    except ValueError:  # there is none
-        along, steps = course_of(index)
-        return learning_curve(index, by, along=along, **options), steps
+        Factors(TrialDesign(index))["since_reversal"]
+    except ValueError:
+        return False
+    return True
+
+
+def well_attended(curve: pd.DataFrame) -> pd.DataFrame:
+    """Without the steps that few participants reached, whose noise would set the scale.
+
+    Few is by the standard of the curve's own level, so that a small group keeps its curve.
+    """
+    keys = list(curve.columns[: list(curve.columns).index("measure") - 1])
+    counts = curve["participants"]
+    levels = [curve[key] for key in keys] or [np.zeros(len(curve))]
+    most = counts.groupby(levels, dropna=False, observed=True).transform("max")
+    return curve[counts >= 0.25 * most]
 
 
 def course_of(index: TrialIndex) -> tuple[str, str]:

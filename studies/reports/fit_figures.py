@@ -16,7 +16,8 @@ from choicegym.fitting.hyperparameters import INTERVAL, named_draws
 from choicegym.fitting.results.comparison import CRITERIA, compare
 from choicegym.fitting.results.contrasts import Rope, contrast, difference_draws
 from choicegym.fitting.results.result import Fit
-from choicegym.studies.reports.fit_contrasts import factors, formula_effects
+from choicegym.studies.reports.fit_contrasts import formula_effects
+from choicegym.studies.reports.fit_ranking import briefly_named
 from choicegym.studies.simulation.predictive import PredictiveCheck, predictive_check
 from choicegym.support.arrays import Floats
 
@@ -69,9 +70,10 @@ def plot_individuals(fit: Fit) -> "Figure":
     """Each participant's estimates, with their mean and its standard error."""
     _require_free(fit)
     table = fit.individuals[[parameter.name for parameter in fit.design.free]]
-    # Each value of a covariate would otherwise be a condition of its own.
+    # A panel has only the factors that its parameter varies by, and no covariate's values.
+    own = {name: conditions_of(fit, str(name))[0] for name in table}
     return plots.conditions(
-        table, x=[name for name in factors(fit.design) if name in table.index.names]
+        table, x={str(name): [c for c in own[name] if c in table.index.names] for name in own}
     )
 
 
@@ -150,6 +152,7 @@ def plot_traces(fit: Fit, names: Sequence[str] | None = None) -> "Figure":
 def plot_comparison(fits: Iterable[Fit] | Mapping[str, Fit] | pd.DataFrame) -> "Figure":
     """Fits, or their `compare` table: how far each is behind the best."""
     table = fits if isinstance(fits, pd.DataFrame) else compare(fits)
+    table = briefly_named(table)
     criterion = next((name for name in CRITERIA.values() if name in table), "criterion")
     if "converged" in table:
         failed = table.index[~table["converged"]]

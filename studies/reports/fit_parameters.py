@@ -7,6 +7,7 @@ from choicegym.fitting.hyperparameters import INTERVAL
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.reports import fit_figures as figures
 from choicegym.studies.reports.fit_contrasts import factors, formula_effects, reliability_table
+from choicegym.studies.reports.methods_text import restarts_in_words
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, or_say_why, short_name
 
@@ -23,8 +24,8 @@ def add_population(
 ) -> None:
     """A fit's population, effects, correlations, individuals and flagged participants."""
     prefix, name = begin(report, title, prefix), short_name(fit)
-    if name != fit.name:
-        report.paragraph(f"The fit is {fit.name}.")
+    which = f"The fit is {fit.name}. " * (name != fit.name)
+    report.paragraph(f"{which}Learning {restarts_in_words(fit)}.")
     if not fit.converged:
         report.warning(f"{name} did not converge, so do not rely on these estimates.")
     for note in fit.notes:

@@ -32,8 +32,18 @@ def ranking(fits: Fits, loo: str = "integrated") -> pd.DataFrame:
         return compare(by_name(fits), loo=loo)
 
 
+def briefly_named(comparison: pd.DataFrame) -> pd.DataFrame:
+    """The table by its models' names alone, where every fit's name goes on in the same way."""
+    parts = [str(name).partition(" ") for name in comparison.index]
+    rests = {rest for _, _, rest in parts}
+    if len(parts) == 1 or len(rests) > 1 or not rests.pop().startswith(("(", "~", "by ")):
+        return comparison
+    return comparison.set_axis(pd.Index([model for model, _, _ in parts], name="model"))
+
+
 def verdict(comparison: pd.DataFrame) -> str:
     """A `compare` table in a sentence or two."""
+    comparison = briefly_named(comparison)
     best, criterion = comparison.index[0], readable(comparison.columns[0])
     if len(comparison) == 1:
         return f"One model was fitted: {best}, with {criterion} {comparison.iloc[:, 0].min():,.1f}."

@@ -9,6 +9,7 @@ from choicegym.fitting.results.comparison import CRITERIA
 from choicegym.fitting.results.result import EXTRA_COST, Fit, Record
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import EMPTY
+from choicegym.trials.schema import BLOCK_COLUMNS
 
 _ESTIMATORS = {
     "em": "hierarchical expectation-maximisation (Huys et al., 2011), with each participant's "
@@ -45,9 +46,9 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
         *_trials([fit.design.index for fit in given]),
     ]
     settings: dict[str, list[str]] = {}
-    for record in records:
-        for sentence in _settings(record):
-            settings.setdefault(sentence, []).append(record.model)
+    for fit in given:
+        for sentence in (f"learning {restarts_in_words(fit)}.", *_settings(fit.record)):
+            settings.setdefault(sentence, []).append(fit.record.model)
     for sentence, whose in settings.items():
         if len(whose) == len(records):
             sentences.append(sentence[0].upper() + sentence[1:])
@@ -81,6 +82,19 @@ def in_words(items: Iterable[object], joint: str = "and") -> str:
     return f"{', '.join(first)} {joint} {last}" if first else last
 
 
+def restarts_in_words(fit: Fit) -> str:
+    """What learning did under the fit's `reset`."""
+    reset, stretches, index = fit.record.reset, fit.design.stretches, fit.design.index
+    if stretches.restarts.sum() == len(index.participants):
+        return "ran on through all of a participant's trials, without restarting"
+    columns = [name for name in reset if name not in ("participant", *BLOCK_COLUMNS)]
+    changes = f"wherever {in_words(columns, 'or')} changed"
+    if not set(reset) & set(BLOCK_COLUMNS):
+        return f"restarted {changes}, and nowhere else"
+    carried = ", and carried over where a condition changed" * (not stretches.restarts.all())
+    return "restarted in each block" + f" and {changes}" * bool(columns) + carried
+
+
 def _trials(indexes: Sequence[TrialIndex]) -> list[str]:
     """What became of each special kind of trial that the tables have."""
     most = max(int(index.on_offer.max()) for index in indexes)
@@ -105,8 +119,7 @@ def _settings(record: Record) -> list[str]:
             for text, names in _invert(texts.items()).items()
         ]
 
-    found = ["learning restarted in each block."]
-    found.append(f"estimation was by {_ESTIMATORS[record.method]}.")
+    found = [f"estimation was by {_ESTIMATORS[record.method]}."]
     # With no free parameter, nothing is sampled.
     if free and (sampling := record.sampling):
         found.append(

@@ -2,7 +2,7 @@
 
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata, resources
 from pathlib import Path
@@ -138,6 +138,15 @@ class Report:
         name = file_name(name, list(self._figures))
         self._figures[name] = _Figure(name, caption, figure)
         self._add(self._figures[name])
+
+    def reword_remarks(self, reword: Callable[[str], str]) -> None:
+        """Pass the notes, warnings and bullets so far through `reword`."""
+        for section in self._sections:
+            for place, part in enumerate(section.parts):
+                if isinstance(part, _List):
+                    section.parts[place] = _List(tuple(map(reword, part.entries)))
+                elif isinstance(part, _Text) and part.kind != "paragraph":
+                    section.parts[place] = _Text(part.kind, reword(part.text))
 
     def paths(self, folder: PathLike, *, pdf: bool = False) -> list[Path]:
         """The files that `write` would make."""

@@ -32,7 +32,7 @@ def condition_columns(trials: pd.DataFrame) -> list[str]:
 
 
 def short_name(fit: "Fit") -> str:
-    """A fit's name for running text: its model's, where a formula makes its own too long."""
+    """A fit's name for running text: its model's, where its settings make its own too long."""
     return fit.name if len(fit.name) <= _LONGEST_NAME else fit.record.model
 
 

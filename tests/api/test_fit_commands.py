@@ -115,6 +115,17 @@ def test_the_switches_give_the_papers_model(trials):
     assert not Path("out/correlations.csv").exists()
 
 
+def test_restarts_are_compared_and_reported(trials):
+    output = run(
+        "fit trials.csv --out out --model fu --reset participant --reset block --replicates 5"
+    )
+    assert table("comparison")["model"].tolist() == ["fu", "fu (reset by participant)"]
+    assert f"{cg.fit(trials, 'fu', reset='participant').ibic:,.1f}" in output
+    page = html.unescape(Path("out/report.html").read_text())
+    assert "Learning restarted in each block." in page
+    assert "For some fits of fu, learning ran on through all of a participant's trials" in page
+
+
 def test_a_contrast_between_fits():
     run(f"{FIT} --model rw --model fu --contrast model=rw,fu")
     expected = cg.contrast(*(cg.load_fit(f"out/fits/{name}.zip") for name in ("rw", "fu")))

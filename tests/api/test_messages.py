@@ -21,6 +21,7 @@ FLAGS = "--method --formula --by --fix --overwrite --column --missed --rt-unit -
         ('with columns={"rt": ""} (--column rt=).', "with --column rt=."),
         ("declare it with missed= (--missed).", "declare it with --missed."),
         ('with read_trials(..., rt_unit="ms") (--rt-unit).', "with --rt-unit ms."),
+        ("fit with by=['block', 'cue'].", "fit with --by block,cue."),
         ("Try guessers=False.", "Try --no-guessers."),
         ("`roles` names 'x'", "--role names 'x'"),
         ("Use --column method= or by=domain, in 'by= x'.", None),

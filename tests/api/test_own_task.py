@@ -18,7 +18,7 @@ import choicegym as cg
 
 class Arms(cg.Task):
     name = "arms"
-    models = ("wsls", "rw")
+    models = ("random", "rw")
     length = 60
     chances = (0.1, 0.3, 0.5, 0.9)
 

@@ -140,7 +140,7 @@ def test_what_cannot_be_done_is_said_with_its_fix(trials, tmp_path):
     text = page(fit_report.build_report(cg.fit(bare, "rw", "mle"), replicates=5), tmp_path)
     for part in (
         "Left out: the free-running",
-        "--payoffs",
+        "payoffs=",
         "'best' column",
         "only the mean and SD",
     ):
@@ -234,3 +234,33 @@ def test_the_report_gives_each_persons_probability_of_guessing(trials, tmp_path)
     for said in ("guessed", "could correlate", "jackknife", "a penalty of 1"):
         assert said in methods_text([fit, fit]) and said not in methods_text([plain, plain])
     assert "Missed trials" not in methods_text(fit)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({}, "restarted in each block."),
+        ({"by": "late"}, "restarted in each block, and carried over where a condition changed."),
+        ({"reset": ["block", "late"]}, "restarted in each block and wherever late changed."),
+        ({"reset": "noise"}, "restarted wherever noise changed, and nowhere else."),
+        ({"reset": "participant"}, "ran on through all"),
+    ],
+)
+def test_the_methods_say_where_learning_restarted(trials, settings, said):
+    phased = trials.assign(late=np.where(trials["trial"] > 35, "yes", "no"))
+    assert f"Learning {said}" in methods_text(cg.fit(phased, "rw", "map", **settings))
+
+
+def test_each_parameter_is_plotted_by_its_own_conditions(fit):
+    rate, temperature = cg.plot_individuals(fit).axes
+    assert (len(rate.get_xticks()), len(temperature.get_xticks())) == (4, 0)
+    assert len(temperature.lines[0].get_xdata()) == 12
+
+
+def test_settings_that_every_fit_shares_are_left_out_of_the_verdict():
+    def verdict(*names):
+        table = {"ibic": [1, 9], "difference": [0, 8], "difference_se": [0, 5], "converged": True}
+        return fit_report.verdict(pd.DataFrame(table, index=names))
+
+    assert "of rw, 8.0 below fu (paired SE 5.0), which is within" in verdict("rw by a", "fu by a")
+    assert "of rw by a, 8.0 below rw by b" in verdict("rw by a", "rw by b")
