@@ -21,6 +21,12 @@ _THREADED_ROWS = 100_000
 
 def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
     """Each cell's position among the column's distinct values, `EMPTY` for none, and the values."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        # Its own codes will do, if every category is used. Each starts a run of equal cells.
+        own, categories = column.cat.codes.to_numpy(), column.cat.categories
+        runs = np.append(own[:1], own[1:].compress(own[1:] != own[:-1])).astype(np.intp)
+        if np.bincount(runs + 1, minlength=len(categories) + 1)[1:].all():
+            return own, categories.tolist()
     codes, values = pd.factorize(column.array)
     return codes.astype(code_type(len(values))), values.tolist()
 

@@ -57,8 +57,10 @@ def find_gaps(index: TrialIndex) -> Gaps | None:
     first, last = trial[starts[:-1]], trial[starts[1:] - 1]
     rows = index.participant_starts
     blocks = np.searchsorted(starts, rows)
-    absent = np.zeros(len(index.participants))
-    for who in np.unique(index.participant[1:][skips]):
+    absent = np.add.reduceat(last - first + 1, blocks[:-1]) - np.diff(rows)
+    # Blocks that all start at one number cannot have alternated, and need no closer look.
+    staggered = np.maximum.reduceat(first, blocks[:-1]) > np.minimum.reduceat(first, blocks[:-1])
+    for who in np.flatnonzero(staggered & (absent > 0)):
         own = slice(blocks[who], blocks[who + 1])
         absent[who] = _absent(trial[rows[who] : rows[who + 1]], first[own], last[own])
     if not absent.any():

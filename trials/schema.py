@@ -17,7 +17,9 @@ MOST_ON_OFFER = 20
 SIMULATED = "simulated"
 """The key in a table's `attrs`, and the column in a CSV file, that marks simulated data."""
 BLOCK_COLUMNS = ("block", "block_index")
-CONDITION_COLUMNS = ("domain", "condition", "volatility", "noise")
+TASK_COLUMNS = ("domain", "condition")
+"""The conditions that say which task a trial is from, and so how its outcomes are coded."""
+CONDITION_COLUMNS = (*TASK_COLUMNS, "volatility", "noise")
 """The columns that are taken for conditions without being named, the most telling first."""
 DESIGN_COLUMNS = (*BLOCK_COLUMNS, *CONDITION_COLUMNS)
 FLAG_COLUMNS = ("forgone_shown", "scored")

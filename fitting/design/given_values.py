@@ -11,9 +11,10 @@ from choicegym.agents.model import Model
 from choicegym.fitting.design.formula import level_text
 from choicegym.support.arrays import Floats
 from choicegym.trials.labels import identifier, listing, relabel
+from choicegym.trials.schema import CONDITION_COLUMNS
 
 ParameterValues: TypeAlias = Mapping[Any, Any] | pd.DataFrame | pd.Series
-CONDITION_COLUMNS = (*PREFERRED_COLUMNS, "volatility", "noise")
+KEY_COLUMNS = tuple(dict.fromkeys((*PREFERRED_COLUMNS, *CONDITION_COLUMNS)))
 
 
 def columns_of_values(model: Model, given: ParameterValues, columns: Collection[str]) -> list[str]:
@@ -30,7 +31,7 @@ def columns_of_values(model: Model, given: ParameterValues, columns: Collection[
 
 
 def _candidates(levels: Mapping[Any, Any], columns: Collection[str]) -> list[str]:
-    return [column for column in columns if column in CONDITION_COLUMNS or column in levels]
+    return [column for column in columns if column in KEY_COLUMNS or column in levels]
 
 
 def values_by_stretch(
@@ -81,9 +82,7 @@ def keyed(frame: pd.DataFrame, columns: Collection[str]) -> tuple[pd.DataFrame, 
     else:
         keys = []
     keys = list(dict.fromkeys(["participant"] * ("participant" in frame.columns) + keys))
-    keys += [
-        name for name in CONDITION_COLUMNS if name in frame and name in columns and name not in keys
-    ]
+    keys += [name for name in KEY_COLUMNS if name in frame and name in columns and name not in keys]
     if frame.duplicated(keys).any():
         keys += [name for name in frame.columns if name in columns and name not in keys]
     return frame.reset_index(drop=True), keys

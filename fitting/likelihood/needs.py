@@ -7,7 +7,9 @@ import numpy as np
 from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.likelihood.choices import Choices
 from choicegym.support.arrays import Bools
+from choicegym.trials.gaps import check_gaps
 from choicegym.trials.index import TrialIndex
+from choicegym.trials.schema import TASK_COLUMNS
 
 # In fewer outcomes than this, one sign alone says nothing about how they were coded.
 FEWEST_TO_JUDGE = 20
@@ -17,6 +19,7 @@ RECODE = "If they code wins and losses, read them with task='reversal' (--task r
 def check_coding(choices: Choices, split: Sequence[str] = ()) -> None:
     """Refuse data that the rule would misread."""
     model, index = choices.kernels.model, choices.index
+    check_gaps(index)
     if "signed_outcomes" in model.needs:
         sides = {"negative": index.outcome < 0, "positive": index.outcome > 0}
         for side, where in _lacking(index, [*_conditions(index), *split], sides):
@@ -27,7 +30,7 @@ def check_coding(choices: Choices, split: Sequence[str] = ()) -> None:
 
 
 def _conditions(index: TrialIndex) -> list[str]:
-    return [name for name in ("condition", "domain") if name in index.frame.columns]
+    return [name for name in TASK_COLUMNS if name in index.frame.columns]
 
 
 def check_fittable(choices: Choices, split: Sequence[str]) -> None:

@@ -77,6 +77,12 @@ def test_the_manuals_recipes_give_the_published_trials(shared, serve, tmp_path, 
     expected = expected.astype({column: "str" for column in labels if column in expected})
     trials = namespace["trials"][expected.columns]
     pd.testing.assert_frame_equal(trials, expected, check_dtype=False, atol=1e-6, rtol=0)
+    if name == "fontanesi2019":  # The total of a plain loop over the trials.
+        values = (0.3, 0.1, 0.2, 27.5)
+        model = cg.get_model("confirmation+initial_value")
+        given = dict(zip((p.name for p in model.parameters), values, strict=True))
+        total = cg.log_likelihood(namespace["trials"], model, given).sum()
+        assert total == pytest.approx(-2771.656531, abs=1e-5)
 
 
 def test_with_no_network_the_error_says_where_to_put_the_files(closed_port, tmp_path, monkeypatch):

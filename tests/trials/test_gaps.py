@@ -60,6 +60,28 @@ def test_renumbering_keeps_the_order_of_trials_and_blocks(trial, expected):
     assert find_gaps(index_trials(trials)) is None
 
 
+def test_the_odd_trials_are_fitted_by_a_mask_and_not_by_dropping_rows():
+    truth = {"learning_rate": 0.6, "inverse_temperature": 3.0}
+    rng, rows = np.random.default_rng(0), []
+    for person in range(20):
+        value = np.zeros(2)
+        for trial in range(200):
+            choice = int(rng.random() < 1 / (1 + np.exp(3 * (value[0] - value[1]))))
+            paid = int(rng.random() < (0.8 if choice == trial // 20 % 2 else 0.2))
+            value[choice] += 0.6 * (paid - value[choice])
+            rows.append((person, trial, choice, paid))
+    trials = pd.DataFrame(rows, columns=["participant", "trial", "choice", "outcome"])
+    odd = trials["trial"] % 2 == 1
+    for call in (cg.fit, lambda *given: cg.log_likelihood(*given, truth)):
+        with pytest.raises(ValueError, match="'scored'"):
+            call(trials[odd], "rw")
+    for fitted, warns in ((trials.assign(scored=odd), 0), (trials[trials["trial"] % 50 != 9], 1)):
+        with warnings.catch_warnings(record=True, action="always") as told:
+            rate = cg.fit(fitted, "rw").population.loc["learning_rate"]
+        assert sum("are absent" in str(warning.message) for warning in told) == warns
+        assert rate["median_low"] < 0.6 < rate["median_high"] < 0.75
+
+
 def test_numbers_of_filtered_screens_are_no_gaps_and_those_of_filtered_trials_are():
     frame = table(range(30), screen=["choice", "feedback", "fixation"] * 10)
     screens = frame.assign(choice=frame["choice"].where(frame["screen"] == "choice"))

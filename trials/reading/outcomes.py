@@ -13,7 +13,15 @@ from choicegym.trials.offers import position_columns
 from choicegym.trials.ordering import has_values
 from choicegym.trials.reading.cells import NumberReader, loose
 from choicegym.trials.reading.settings import ReadSettings
-from choicegym.trials.schema import SIDES, Locate, TrialTableError, refuse_rows, require_columns
+from choicegym.trials.schema import (
+    BLOCK_COLUMNS,
+    SIDES,
+    TASK_COLUMNS,
+    Locate,
+    TrialTableError,
+    refuse_rows,
+    require_columns,
+)
 
 YEN_PER_UNIT = 10
 
@@ -211,7 +219,7 @@ def _signed_losses(
     if losses == "negative":
         return values
     if not (gain | loss).all():
-        design = [frame[c] for c in ("domain", "condition", "block", "block_index") if c in frame]
+        design = [frame[c] for c in (*TASK_COLUMNS, *BLOCK_COLUMNS) if c in frame]
         doubtful = has_values(frame, "domain") or any(column.nunique() > 1 for column in design)
         if losses or (doubtful and not negative.any()):
             raise TrialTableError(
@@ -242,7 +250,7 @@ def _signed_losses(
 
 def _domains(frame: pd.DataFrame) -> tuple[Bools, Bools]:
     gain = loss = np.zeros(len(frame), bool)
-    for name in ("domain", "condition", "block"):
+    for name in (*TASK_COLUMNS, "block"):
         if name in frame.columns and not (gain | loss).all():
             signs = labelled_signs(frame[name])
             gain, loss = signs > 0, signs < 0

@@ -94,8 +94,7 @@ def sheet_under(
 def _repeated_headers(table: pa.Table, header: Header) -> list[int]:
     """Files that were joined end to end repeat their header: every cell of it."""
     named = [(place, cell.strip()) for place, cell in enumerate(header.cells) if cell.strip()]
-    # No byte-order mark stands before the last cell, which makes it the quickest to look for.
-    found = pc.equal(pc.ascii_trim_whitespace(table[named[-1][0]]), named[-1][1])
+    found = pc.match_substring(table[named[0][0]], named[0][1])
     rows = np.flatnonzero(found.fill_null(False).to_numpy())
     for place, cell in named:
         if len(rows):

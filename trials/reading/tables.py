@@ -59,7 +59,7 @@ class RawTable:
         """Only these rows. `reasons` counts the others."""
         if rows.all():
             return self
-        frame = self.frame[rows].reset_index(drop=True)
+        frame = self.frame[rows if rows.any() else slice(0)].reset_index(drop=True)
         left_out = self.left_out + Counter(reasons)
         return replace(self, frame=frame, origins=self.origins[rows], left_out=left_out)
 

@@ -42,13 +42,15 @@ def read_text(path: Path, wanted: Collection[str], settings: ReadSettings) -> li
 
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     above = list(islice(reader, header.row + 1))[:-1]
-    body = _without_padding(text[sum(map(len, head[: reader.line_num])) :], separator)
-    table, counts = _split(body, len(header.cells), separator, path)
-    if '"' in body and body.count("\n") + (not body.endswith("\n")) > len(table):
-        _refuse_swallowed_rows(table, body.count('"') % 2 == 1, separator, path, header)
+    start = sum(map(len, head[: reader.line_num]))
+    text, quoted = _without_padding(text, start, separator), text.find('"', start) >= 0
+    body = memoryview(text.encode())[len(text[:start].encode()) :]
+    table, counts = _split(body, len(header.cells), separator, quoted, path)
+    if quoted and text.count("\n", start) + (not text.endswith("\n")) > len(table):
+        _refuse_swallowed_rows(table, text.count('"', start) % 2 == 1, separator, path, header)
     if separator != "," and _has_row_names(table, counts, len(header.cells)):
         table = table.remove_column(0)
-    if "'" in body:
+    if "'" in text:
         table = pa.table([_unescaped(column) for column in table.columns], names=table.column_names)
     sheet = sheet_under(header, table, path, str(path), wanted, above=above, counts=counts)
     sheet.semicolons = separator == ";"
@@ -75,16 +77,25 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
         yield from csv.reader(stripped, delimiter=separator, skipinitialspace=True)
 
 
-def _without_padding(body: str, separator: str) -> str:
-    """Without the spaces that align columns, or that hide a cell's opening quotation mark."""
+def _without_padding(text: str, start: int, separator: str) -> str:
+    """Without the spaces after `start` that align columns, or that hide an opening quote."""
     if separator == " ":
-        return re.sub(r'("[^"]*")|^ +| +(?=[ \r\n]|$)', r"\1", body, flags=re.MULTILINE)
-    if '"' in body and f'{separator} "' in body:
-        return re.sub(rf'("[^"]*")|(?<=[{separator}]) +', r"\1", body)
-    return body
+        padding = r"^ +| +(?=[ \r\n]|$)"
+    elif '"' in text and f'{separator} "' in text:
+        padding = f"(?<=[{separator}]) +"
+    else:
+        return text
+    return text[:start] + re.sub(rf'("[^"]*")|{padding}', r"\1", text[start:], flags=re.MULTILINE)
 
 
-def _split(body: str, width: int, separator: str, path: Path) -> tuple[pa.Table, dict[int, int]]:
+def _split(
+    body: memoryview | bytes,
+    width: int,
+    separator: str,
+    quoted: bool,
+    path: Path,
+    threads: bool = True,
+) -> tuple[pa.Table, dict[int, int]]:
     """The cells, and the count of them in each row that does not have `width`.
 
     The table is as wide as the longest row.
@@ -93,19 +104,18 @@ def _split(body: str, width: int, separator: str, path: Path) -> tuple[pa.Table,
     uneven: dict[int, dict[int, str]] = defaultdict(dict)
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        uneven[row.actual_columns][row.number - 1] = row.text
+        uneven[row.actual_columns][(row.number or 0) - 1] = row.text
         return "skip"
 
     if not body:
         return pa.table({name: pa.array([], TEXT) for name in names}), {}
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode()),
-            # With threads, Arrow does not know the number of an uneven row.
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22, use_threads=threads),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
-                newlines_in_values='"' in body,
+                newlines_in_values=quoted,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
@@ -120,9 +130,14 @@ def _split(body: str, width: int, separator: str, path: Path) -> tuple[pa.Table,
         raise TrialTableError(f"{path} cannot be split into cells ({error}). {_UNCLOSED}") from None
     if not uneven:
         return table, {}
+    if threads:  # Arrow numbers the uneven rows only when it works alone.
+        return _split(body, width, separator, quoted, path, threads=False)
 
     counts = {row: count for count, rows in uneven.items() for row in rows}
-    parts = [_split("\n".join(rows.values()), n, separator, path)[0] for n, rows in uneven.items()]
+    parts = [
+        _split("\n".join(rows.values()).encode(), n, separator, quoted, path)[0]
+        for n, rows in uneven.items()
+    ]
     even = np.setdiff1d(np.arange(len(table) + len(counts)), list(counts), assume_unique=True)
     joined = pa.concat_tables([table, *parts], promote_options="default")
     joined = joined.select(sorted(joined.column_names, key=int))
