@@ -75,7 +75,10 @@ def intervals(table: pd.DataFrame, label: str = "Estimate", reference: float | N
 
 @styled
 def predictive_checks(table: pd.DataFrame) -> Figure:
-    """One panel a `measure`, one row a `level`: `observed` beside each `kind` of prediction."""
+    """One panel a `measure`, one row a `level`: `observed` beside each `kind` of prediction.
+
+    A row that has a number of `participants` is labelled with it.
+    """
     table = flat(table, ["measure", "level", "observed", "predicted", "low", "high", "kind"])
     table = table.assign(level=table["level"].astype(str).fillna(""))
     parts, kinds = split(table, ["measure"]), list(split(table, ["kind"]))
@@ -92,8 +95,8 @@ def predictive_checks(table: pd.DataFrame) -> Figure:
             axes.plot(numbers(checks, "observed"), rows, linestyle="", **_OBSERVED)
         labels = list(levels)
         if "participants" in table:
-            counts, everyone = part.groupby("level")["participants"], table["participants"].max()
-            labels = [with_counts(level, counts.get_group(level), everyone) for level in levels]
+            counts = part.groupby("level")["participants"]
+            labels = [with_counts(level, counts.get_group(level).dropna()) for level in levels]
         grid.label_rows(axes, labels, row_height=0.2 + 0.12 * len(kinds))
     legend = {kind.capitalize(): look(series) for series, kind in enumerate(kinds)}
     return grid.finish({"Observed": _OBSERVED | {"linestyle": "", "markersize": 10}} | legend)

@@ -57,7 +57,7 @@ def row_labels(keys: pd.DataFrame, if_none: str = "") -> list[str]:
 
 def with_counts(label: str, counts: Iterable[int], everyone: int | None = None) -> str:
     """`label`, with how many participants its means are over, unless each is over `everyone`."""
-    found = sorted(counts)
+    found = sorted(map(int, counts))
     if not found or found[0] == everyone:
         return label
     # The spaces do not break, so that a wrapped label keeps this on one line.

@@ -13,7 +13,7 @@ from choicegym.analysis.trial_design import TrialDesign
 from choicegym.fitting.hyperparameters import INTERVAL
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.reports.data import course_of, has_reversals, well_attended
-from choicegym.studies.reports.fit_figures import plot_checks
+from choicegym.studies.reports.fit_figures import plot_checks, with_participants
 from choicegym.studies.reports.methods_text import in_words
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, condition_columns, or_say_why, short_name
@@ -70,8 +70,11 @@ def add_predictive_checks(
         )
     with or_say_why(report, "the predicted curves"):
         _add_curves(report, check, by, prefix)
-    report.attach(f"{prefix}predictive_checks", check.table)
-    if len(misses := check.misses):
+    table = with_participants(check)
+    if (table["participants"] == len(fit.participants)).all():
+        table = check.table
+    report.attach(f"{prefix}predictive_checks", table)
+    if len(misses := table[table["outside"]]):
         report.table(
             f"{prefix}predictive_misses",
             misses.drop(columns="outside").assign(measure=misses["measure"].map(readable)),

@@ -166,7 +166,15 @@ def plot_checks(check: PredictiveCheck | Fit, by: By = None, **options: Any) -> 
         check = predictive_check(check, by, **options)
     elif by is not None or options:
         raise ValueError("This check has been run already. Give its options to predictive_check.")
-    return plots.predictive_checks(check.table)
+    table = with_participants(check)
+    some = table["participants"] < len(check.fit.participants)
+    return plots.predictive_checks(table.assign(participants=table["participants"].where(some)))
+
+
+def with_participants(check: PredictiveCheck) -> pd.DataFrame:
+    """The check's table, with the number of participants that each mean is over."""
+    keys = ["measure", "level", "kind"]
+    return check.table.join(check.individuals.groupby(keys).size().rename("participants"), on=keys)
 
 
 def _require_free(fit: Fit) -> None:

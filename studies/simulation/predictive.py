@@ -124,9 +124,8 @@ class PredictiveCheck:
         counted = scorer.participants(scorer.score())[:, 0] > 0
 
         def mean(responses: Responses, one_step: bool) -> Floats:
-            return scorer.average(
-                scorer.score(responses.choice, responses.outcome, one_step=one_step)
-            )[counted, 0]
+            means = scorer.average_score(responses.choice, responses.outcome, one_step=one_step)
+            return means[counted, 0]
 
         return observed.assign(**_predictions(np.array(list(self._replicates(kind, mean)))))
 

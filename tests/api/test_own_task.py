@@ -95,3 +95,30 @@ def test_a_mean_over_some_of_the_humans_says_how_many():
     humans = humans.assign(best=humans["best"].where(humans["participant"] <= "episode5"))
     result = cg.benchmark("ucb", humans=humans, episodes=8, model=None, references=False)
     assert "The humans' accuracy is over 5 of the 8." in result.notes
+
+
+def test_a_users_task_is_simulated_and_fitted_with_its_own_models():
+    run(f"simulate {TASK} --model rw -n 20 --design length=80 --out out")
+    run(f"fit out/trials.csv --task {TASK} --replicates 40 --out out")
+    assert pd.read_csv("out/comparison.csv")["model"].tolist() == ["rw", "random"]
+    checks = pd.read_csv("out/tables/predictive_checks.csv")
+    assert set(checks["kind"]) == {"free-running", "one step ahead"}
+    np.testing.assert_allclose(checks["predicted"], checks["observed"], atol=0.06)
+    assert "Guessing gives 0.25 for accuracy" in Path("out/report.html").read_text("utf-8")
+
+
+def test_a_users_task_is_planned_for():
+    run(f"recover {TASK} --model rw -n 12 --replicates 2 --workers 1 --out recovery")
+    assert len(pd.read_csv("recovery/estimates.csv")) == 2 * 12 * 2
+    run(
+        f"power {TASK} --model rw --parameter learning_rate --size 3 -n 30 --replicates 4 "
+        "--workers 1 --out power"
+    )
+    assert pd.read_csv("power/power.csv").query("size > 0")["power"].item() >= 0.75
+
+
+def test_the_benchmark_fits_a_model_to_each_player_of_a_users_task():
+    result = cg.benchmark("rw", read_task(TASK), episodes=30)
+    assert result.parameters.loc["rw", "choice_probability"].min() > 0.27
+    near_chance = [note for note in result.notes if "little better than chance" in note]
+    assert len(near_chance) == 1 and "of random" in near_chance[0]

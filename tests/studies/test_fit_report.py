@@ -213,7 +213,7 @@ def test_every_mean_over_only_some_participants_has_its_n(trials, tmp_path):
     assert counted["high noise"].all()
     assert counted.index[counted["low noise"]].tolist() == ["Reaction time (s)"]
     assert pd.read_csv(tmp_path / "tables/population.csv")["participants"].tolist() == [12, 3, 12]
-    for name in ("measures", "individuals"):
+    for name in ("measures", "individuals", "predictive_checks"):
         assert "n\xa0=\xa03" in (tmp_path / f"figures/{name}.svg").read_text("utf-8")
 
 
