@@ -1,6 +1,6 @@
 """How often a Bayes factor passes 3, in simulated 2 × 5 designs whose effects vary between people.
 
-    python scripts/check_bayes_factors.py [--cohorts 400]
+    python scripts/check_bayes_factors.py [--cohorts 400] [--rows 0 1]
 
 Scores have an error SD of 1, and participants' means an SD of 1. `slope_sd` is the SD over people
 of their own difference between a's two levels, and of their own value for each level of b. In the
@@ -37,10 +37,12 @@ def over_three(data: pd.DataFrame, random_slopes: bool) -> dict[str, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=400)
-    cohorts, rng = parser.parse_args().cohorts, np.random.default_rng(0)
+    parser.add_argument("--rows", type=int, nargs="+", default=range(len(POPULATIONS)))
+    cohorts, chosen = vars(parser.parse_args()).values()
     print(f"The share of {cohorts} simulated cohorts with a Bayes factor over 3")
-    with progress("Simulated cohorts", cohorts * len(POPULATIONS)) as advance:
-        for population in POPULATIONS:
+    with progress("Simulated cohorts", cohorts * len(chosen)) as advance:
+        for number in chosen:
+            population, rng = POPULATIONS[number], np.random.default_rng(number)
             described, rows = dict(zip(("n", "slope_sd", "effect"), population, strict=True)), []
             for _ in range(cohorts):
                 data = cohort(*population, rng)
