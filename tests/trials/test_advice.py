@@ -164,6 +164,29 @@ def test_places_in_pairs_that_alternate(shapes):
     assert (summary.blocks, summary.notes) == (4, [])
 
 
+def learners(seed, apart, people=12, bias=0.0, rates=(0.4, 0.4)):
+    """Simulated trials of alternating domains, with a pair for each or one for both."""
+    rng, rows = np.random.default_rng(seed), []
+    for person in range(people):
+        values = np.zeros((2, 2))
+        for trial, loss in enumerate(rng.integers(2, size=120)):
+            value, lean = values[loss * apart], bias * (loss - 0.5)
+            choice = int(rng.random() < 1 / (1 + np.exp(4 * (value[0] - value[1]) + lean)))
+            good = (trial // 30 + loss * apart * person) % 2
+            paid = int(rng.random() < (0.75 if choice == good else 0.25))
+            value[choice] += rates[loss] * (paid - value[choice])
+            rows.append((person, trial, ["gain", "loss"][loss], choice, paid - loss))
+    return pd.DataFrame(rows, columns=["participant", "trial", "domain", "choice", "outcome"])
+
+
+def test_conditions_that_alternate_are_refused_only_if_each_is_learned_apart():
+    for unequal in ({}, {"bias": 3.0}, {"rates": (0.7, 0.05)}):
+        assert reading_summary(read_trials(learners(0, False, **unequal))).blocks == 12
+    frame = learners(0, True)
+    assert "--column block=domain" in refusal(frame)
+    assert reading_summary(read_trials(frame, columns={"block": "domain"})).blocks == 24
+
+
 def test_accuracy_mapped_to_the_choice(shapes):
     frame = keyed(shapes, acc=shapes["hit"]).drop(columns="choice")
     assert "--column accuracy=" in refusal(frame, columns={"choice": "acc"})

@@ -41,8 +41,8 @@ def read_choices(
         found = (words for words in vocabularies if _only_sides(codes[name], offered, keys, words))
         if words := (sides if sides and name == "choice" else next(found, None)):
             codes[name] = _option_at(codes[name], offered, frame[name], keys, words, locate)
-            kind = "side" if positions == SIDES else "position"
-            notes.append(f"Column {name!r} held {kind}s, read as the option on that {kind}.")
+            kind = "sides" if positions == SIDES else "positions"
+            notes.append(f"Column {name!r} held {kind}, read as the option that was there.")
     return {name: categorical(column, labels) for name, column in codes.items()}
 
 

@@ -16,6 +16,7 @@ from choicegym.trials.pairs import UNSEEN
 from choicegym.trials.reading import accuracy
 from choicegym.trials.reading.cells import loose, matches
 from choicegym.trials.reading.choices import SIDE_WORDS
+from choicegym.trials.reading.contexts import are_learned_apart
 from choicegym.trials.reading.positions import split_pair
 from choicegym.trials.schema import TrialTableError
 
@@ -27,6 +28,7 @@ _STIMULUS = re.compile("stim|im(a)?g|pic|opt|symbol|shape|cue|card|fractal")
 _PLACEMENT = re.compile(r"position|location|swap|flip|(^|[_.])(side|pos|loc)s?($|[_.])")
 _ACCURACY = re.compile(r"(.*[_.])?(acc|accuracy|accurate|corr|correct|iscorrect|optimal)")
 _PAIRING = re.compile("pair|type|cond|stim")
+_CONTEXT = re.compile("pair|type|cond|stim|cue|context|domain|valence")
 _A_PAIR = re.compile(r"(.*_)?pair(_?(id|n|no|num|number|type|index))?")
 # Sides that are drawn at random change on half of the trials. A better option changes far less.
 _OFTEN = 0.3
@@ -67,7 +69,8 @@ def refuse_places_as_options(index: TrialIndex, source: str) -> None:
             "for a pair's first and second option with sides= (--sides)."
             if splits
             else f'If no option is in two pairs, use columns={{"block": "{name}"}} (--column '
-            f"block={name}), so that each pair is learned apart. If one is, give each trial's "
+            f"block={name}), after joining it with any block column, so that each pair is "
+            "learned apart. If one is, give each trial's "
             "options in 'left' and 'right'."
         )
         raise TrialTableError(
@@ -82,6 +85,23 @@ def refuse_places_as_options(index: TrialIndex, source: str) -> None:
             'columns={"accuracy": ..., "better": ...} (--column accuracy=YOURS --column '
             f"better=YOURS). {otherwise}"
         )
+
+
+def refuse_pooled_contexts(index: TrialIndex) -> None:
+    """Refuse one pair of labels for conditions that alternate, if each is learned about apart."""
+    for name in filter(_CONTEXT.search, index.frame.columns if len(index.options) == 2 else ()):
+        (codes,), labels = encode([index.frame[name]], option_label)
+        level = codes[index.rows]
+        alternates = 1 < len(labels) <= 50 and _changes_often(index, level)
+        if alternates and are_learned_apart(index, level):
+            raise TrialTableError(
+                f"{name!r} changes from trial to trial, and choices follow the last outcome at "
+                "the same level of it, not the trial before. So each level seems to have options "
+                "of its own, which would be fitted as one pair. If so, use "
+                f'columns={{"block": "{name}"}} (--column block={name}), after joining it with '
+                "any block column, or give each trial's options in 'left' and 'right'. If the "
+                f"options are the same at every level, {_as_they_are(index)}"
+            )
 
 
 def _chosen(index: TrialIndex) -> set[str]:

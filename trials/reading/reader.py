@@ -21,6 +21,7 @@ from choicegym.trials.reading.conventions import refuse_blinded_ids, with_conven
 from choicegym.trials.reading.false_options import (
     refuse_accuracy_as_choice,
     refuse_places_as_options,
+    refuse_pooled_contexts,
 )
 from choicegym.trials.reading.interpretation import interpret
 from choicegym.trials.reading.mapping import (
@@ -191,6 +192,7 @@ def _refuse_doubts(
         refuse_accuracy_as_choice(index, sources["choice"])
     if not index.has_positions and "left" not in settings.columns:
         refuse_places_as_options(index, sources.get("choice", ""))
+        refuse_pooled_contexts(index)
     if any(map(_PAYOFF.fullmatch, index.frame.columns)):
         # Payoffs are checked when first used, and only now can a message name the file.
         _ = index.outcomes
@@ -217,7 +219,8 @@ def _changing_conditions(index: TrialIndex) -> list[str]:
     no_restarts, blocks = np.zeros(len(index.rows), bool), len(index.block_starts)
     return [
         f"{name!r} changes inside blocks, and learning carries on across the change. If it starts "
-        f"afresh there, fit with reset=['block', {name!r}]."
+        f"afresh at each change, fit with reset=['block', {name!r}]. If each level is learned "
+        "about apart, give each its own block."
         for name in CONDITION_COLUMNS
         if name in index.frame.columns and len(index.stretches([name], no_restarts)) > blocks
     ]
