@@ -22,7 +22,7 @@ class CellMeans:
         """The mean of the `counted` trials' values in each cell; NaN where none counts."""
         if values.dtype == bool and self._runs is None:
             # One pass tallies each cell's uncounted, false and true trials.
-            kind = counted.view(np.int8) + (counted & values).view(np.int8)
+            kind = counted.view(np.int8) + np.logical_and(counted, values).view(np.int8)
             tally = np.bincount(self._slot + kind, minlength=3 * self._count).reshape(-1, 3)
             return ratio(tally[:, 2], tally[:, 1] + tally[:, 2])
         # Multiplying beats `where` on choices, which no branch can predict.
@@ -35,7 +35,7 @@ class CellMeans:
         if self._runs is not None:
             whole = np.int32 if values.dtype == bool else None
             values = np.add.reduceat(values, self._runs, dtype=whole)
-        return np.bincount(self._cell, values, self._count)
+        return np.asarray(np.bincount(self._cell, values, self._count))
 
 
 def ratio(total: Floats | Ints, count: Floats | Ints) -> Floats:

@@ -113,14 +113,14 @@ def fit(
     if all_correlated and correlated is False:
         raise ValueError("Give --all-correlated or --no-correlated, not both.")
     common = {"correlated": "all" if all_correlated else correlated, "guessers": guessers}
-    variants = [common | {"reset": at} for at in [*map(commas, reset or ())] or [None]]
+    variants = [common | {"reset": commas(at) or None} for at in reset or [""]]
 
     trials = reading.load(files)
     plans = plan_fits(trials, models, name, settings, method, variants)
     fit_results.check_requests(plans, terms, checks)
-    sampling: dict[str, Any] = {"chains": chains, "draws": draws, "warmup": warmup}
-    sampling["extend"] = False if no_extend else None
-    settled = {"method": method, "seed": seed, "workers": workers} | sampling
+    settled: dict[str, Any] = {"method": method, "seed": seed, "workers": workers}
+    settled |= {"chains": chains, "draws": draws, "warmup": warmup}
+    settled["extend"] = False if no_extend else None
     fits = []
     for number, plan in enumerate(plans, 1):
         with fit_results.convergence_said_later(), numbered("model", number, len(plans)):

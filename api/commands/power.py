@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from choicegym.commands import loading, options, sweeping
+from choicegym.commands import fit_options, loading, options, sweeping
 from choicegym.commands.options import Texts, repeatable
 
 CORRELATION = "correlation"
@@ -49,6 +49,9 @@ def power(
     formula: Annotated[str | None, _one("TEXT", "For the fits, in place of the default.")] = None,
     fitted_model: Annotated[str | None, _one("MODEL", "Fit this in place of --model.")] = None,
     fixed: sweeping.Fixed = None,
+    reset: options.Reset = None,
+    correlated: fit_options.Correlated = None,
+    guessers: fit_options.Guessers = None,
     design: options.Design = None,
     population: sweeping.Population = None,
     values: options.Values = None,
@@ -87,6 +90,8 @@ def power(
     settings |= {"effect": effect, "size": sizes or None, "units": units, "condition": condition}
     settings |= {"method": method, "formula": formula, "correlation": correlation}
     settings |= {"fixed": options.read_values(fixed, "--fixed") or None}
+    settings |= {"correlated": correlated, "guessers": guessers}
+    settings |= {"reset": options.commas(reset) or None}
     with sweeping.resumable(out, TABLES, overwrite) as saving:
         result = run(
             loading.read_task(task, design),

@@ -33,6 +33,9 @@ def recover(
         repeatable("--by", "COLUMN", "Split the fits: by default as the truth is; or 'none'."),
     ] = None,
     fixed: sweeping.Fixed = None,
+    reset: options.Reset = None,
+    correlated: fit_options.Correlated = None,
+    guessers: fit_options.Guessers = None,
     shift: Annotated[
         Texts, repeatable("--shift", "NAME=VALUE", "Add this to the true values.")
     ] = None,
@@ -65,6 +68,8 @@ def recover(
     settings |= {"truth": truth, "method": method, "rivals": loading.load_models(rival)}
     settings |= {"shift": options.read_values(shift, "--shift")}
     settings |= {"fixed": options.read_values(fixed, "--fixed") or None}
+    settings |= {"correlated": correlated, "guessers": guessers}
+    settings |= {"reset": options.commas(reset) or None}
     if task or payoffs:
         settings["replay"] = {"task": task and loading.read_task(task)} | fit_options.read_payoffs(
             payoffs

@@ -11,10 +11,12 @@ from choicegym.commands.options import (
     OneModel,
     Out,
     Overwrite,
+    Reset,
     Seed,
     Sigmas,
     TaskName,
     Values,
+    commas,
     read_cohort,
 )
 from choicegym.support.outputs import Outputs
@@ -30,6 +32,7 @@ def simulate(
         int, typer.Option("-n", "--participants", metavar="N", help="The cohort's size.")
     ] = 50,
     design: Design = None,
+    reset: Reset = None,
     values: Values = None,
     medians: Medians = None,
     sigmas: Sigmas = None,
@@ -51,6 +54,7 @@ def simulate(
     played, learner = read_task(task, design), load_model(model)
     options = read_cohort(values, medians, sigmas)
     options |= {"correlation": correlation, "probabilities": probabilities, "seed": seed}
+    options["reset"] = commas(reset) or None
     trials, parameters = FILES[2:] if parquet else FILES[:2]
     with outputs.staged() as folder:
         if parquet:

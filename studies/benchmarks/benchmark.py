@@ -278,7 +278,7 @@ def _resolve(
     if isinstance(agent, ReferenceAgent):
         return agent.for_task(task)
     if type(agent) is Agent:
-        return Agent(agent.model, task, agent.parameters)
+        return Agent(agent.model, task, agent.parameters, reset=agent.restarts)
     if isinstance(agent, Model | Fit):
         (agent if isinstance(agent, Model) else agent.model).check_options(task.n_stimuli)
     if isinstance(agent, Model) and humans is not None:

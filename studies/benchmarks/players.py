@@ -62,7 +62,8 @@ class Arena:
         elif isinstance(agent, Fit):
             given = _cohort_of(agent, self.names, self.task)
         model = agent if isinstance(agent, Model) else agent.model
-        trials = simulate(self._fixed, model, len(self.names), seed=seed, **given).trials
+        given |= {"reset": reset_of(agent), "seed": seed}
+        trials = simulate(self._fixed, model, len(self.names), **given).trials
         taken = np.zeros(self._played.shape, np.intp)
         chosen = [trials["choice"] == trials[name] for name in self.schedules.positions]
         taken[self._played] = np.argmax(chosen, axis=0)
@@ -108,8 +109,10 @@ def reset_of(agent: Any) -> Reset | None:
     """Where one of our own agents restarts its learning. None for anyone else."""
     if isinstance(agent, Fit):
         return agent.record.reset
-    if isinstance(agent, Model) or type(agent) is Agent:
-        return (agent if isinstance(agent, Model) else agent.model).reset or "block"
+    if type(agent) is Agent:
+        return agent.restarts
+    if isinstance(agent, Model):
+        return agent.reset or "block"
     return "block" if isinstance(agent, ReferenceAgent) else None
 
 

@@ -165,7 +165,7 @@ def well_attended(curve: pd.DataFrame) -> pd.DataFrame:
     """
     keys = list(curve.columns[: list(curve.columns).index("measure") - 1])
     counts = curve["participants"]
-    levels = [curve[key] for key in keys] or [np.zeros(len(curve))]
+    levels = [curve[key] for key in keys] or [0 * counts]
     most = counts.groupby(levels, dropna=False, observed=True).transform("max")
     return curve[counts >= 0.25 * most]
 

@@ -336,3 +336,17 @@ def test_help_loads_nothing_heavy():
     heavy = {"pandas", "numba", "scipy", "matplotlib", "pyarrow"}
     code = f"import sys, choicegym.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_reset_and_the_switches_reach_simulate_recover_and_their_exit_status(monkeypatch):
+    run("simulate reversal --model rw -n 3 --reset participant --out out")
+    expected = cg.simulate("reversal", "rw", 3, reset="participant", seed=0).trials
+    assert table("trials")["choice"].tolist() == expected["choice"].tolist()
+    line = "recover reversal --model rw -n 6 --replicates 1 --workers 1 --overwrite --out out"
+    run(f"{line} --no-guessers --no-correlated --reset block")
+    options = {"guessers": False, "correlated": False, "reset": "block"}
+    found = cg.recover("reversal", "rw", 6, replicates=1, workers=1, **options)
+    np.testing.assert_allclose(table("estimates")["estimate"], found.estimates["estimate"])
+    monkeypatch.setattr(cg.Fit, "problems", ["Stuck."])
+    assert "100% of the fits" in run(line, status=3)
+    assert table("fits")["problem"].tolist() == ["Stuck."]

@@ -299,3 +299,20 @@ def test_humans_of_the_other_task_are_refused():
     humans = cg.simulate(cg.RiskTask(trials_per_block=20), "rw", 4, seed=0).trials
     with pytest.raises(ValueError, match="played the risk task"):
         cg.benchmark("random", "reversal", humans=humans, **QUICK)
+
+
+def test_an_agent_and_a_fit_carry_learning_over_where_they_were_told_to():
+    task = cg.ReversalTask(trials_per_block=70)
+    values = {"learning_rate": 0.2, "inverse_temperature": 8}
+    people = cg.simulate(task, "rw", 8, parameters=values, reset="participant", seed=0).trials
+    agents = {
+        "agent": cg.make_agent("rw", task, reset="participant", **values),
+        "fit": cg.fit(people, "rw", "map", reset="participant"),
+    }
+    result = cg.benchmark(agents, task, episodes=30, model=None, references=False)
+    for trials in result.trials.values():
+        carried, restarted = (
+            cg.log_likelihood(trials, "rw", values, reset=at).sum()
+            for at in ("participant", "block")
+        )
+        assert carried > restarted + 20
