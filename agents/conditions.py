@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from choicegym.agents.model import Model
+from choicegym.support.columns import TASK_COLUMNS
 from choicegym.support.lists import as_list, listing
 
 # Where several columns have the same labels, these are the natural names for them.
-PREFERRED_COLUMNS = ("domain", "condition", "block")
+PREFERRED_COLUMNS = (*TASK_COLUMNS, "block")
 
 
 def by_parameter(model: Model, given: Mapping[Any, Any]) -> dict[str, Any]:

@@ -105,16 +105,6 @@ class TrialIndex:
         """Whether the table says what was on the left and on the right."""
         return self.has_positions and self.position_names == SIDES
 
-    @property
-    def left(self) -> Ints:
-        """The option in the first position."""
-        return self.offered[:, 0]
-
-    @property
-    def right(self) -> Ints:
-        """The option in the second position."""
-        return self.offered[:, 1]
-
     @cached_property
     def position(self) -> Ints:
         """The position of each trial's choice, -1 if it was missed."""

@@ -47,7 +47,7 @@ def _excess_wins(index: TrialIndex, won: Bools, counted: Bools) -> tuple[float, 
     from scipy.signal import lfilter
 
     trials = np.flatnonzero(counted)[:MOST_TRIALS]
-    first = np.minimum(index.left, index.right)[trials]
+    first = index.offered[trials, :2].min(axis=1)
     chose_first = np.where(index.choice[trials] == first, 0.5, -0.5)
     first_won = np.where(won[trials], chose_first, -chose_first)
     best = np.where(index.best[trials] == first, 0.5, -0.5) * (index.best[trials] != EMPTY)

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Bools, Floats
+from choicegym.support.columns import CONDITION_COLUMNS as CONDITION_COLUMNS
+from choicegym.support.columns import TASK_COLUMNS as TASK_COLUMNS
 from choicegym.trials.labels import MISSING_WORDS, identifier, listing
 
 REQUIRED = ("participant", "trial", "choice", "outcome")
@@ -17,10 +19,6 @@ MOST_ON_OFFER = 20
 SIMULATED = "simulated"
 """The key in a table's `attrs`, and the column in a CSV file, that marks simulated data."""
 BLOCK_COLUMNS = ("block", "block_index")
-TASK_COLUMNS = ("domain", "condition")
-"""The conditions that say which task a trial is from, and so how its outcomes are coded."""
-CONDITION_COLUMNS = (*TASK_COLUMNS, "volatility", "noise")
-"""The columns that are taken for conditions without being named, the most telling first."""
 DESIGN_COLUMNS = (*BLOCK_COLUMNS, *CONDITION_COLUMNS)
 FLAG_COLUMNS = ("forgone_shown", "scored")
 COLUMNS = (

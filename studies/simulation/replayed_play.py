@@ -162,7 +162,7 @@ def _twins_table(index: TrialIndex, responses: Responses, read: list[str]) -> pd
     }
     pairs = len(index.position_names) == 2
     if pairs:
-        columns["forgone"] = np.where(responses.choice == index.left, *paid.T[::-1])[place]
+        columns["forgone"] = np.where(responses.choice == index.offered[:, 0], *paid.T[::-1])[place]
     for position, values in zip(index.position_names, paid.T, strict=True):
         if not pairs or f"{position}_outcome" in frame:
             columns[f"{position}_outcome"] = values[place]

@@ -198,7 +198,7 @@ def test_participants_of_unequal_length_are_each_read_as_if_alone():
     ]
     together = index_trials(read_trials(pd.concat(frames).sample(frac=1, random_state=0)))
     assert together.block_starts.tolist() == [0, 20, 154, 289]
-    for name in ("left", "right", "choice", "outcome"):
+    for name in ("offered", "choice", "outcome"):
         alone = [getattr(index_trials(read_trials(frame)), name) for frame in frames]
         np.testing.assert_array_equal(getattr(together, name), np.concatenate(alone))
 

@@ -98,11 +98,12 @@ def test_trials_above_the_header_are_not_taken_for_a_title(write):
 
 
 @pytest.mark.parametrize("closed", [None, 2, 4])
-def test_a_stray_quotation_mark_swallows_no_row(write, closed):
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_a_stray_quotation_mark_swallows_no_row(write, closed, end):
     notes = ['"oops', *("x" + '"' * (n == closed) for n in range(1, 6))]
     rows = [f"a,{n},{n % 2},1,{note}" for n, note in enumerate(notes)]
     with pytest.raises(ValueError, match=r"row 2 .*quotation mark"):
-        read_trials(write("\n".join(["participant,trial,choice,outcome,note", *rows])))
+        read_trials(write(end.join(["participant,trial,choice,outcome,note", *rows])))
 
 
 @reusing_files

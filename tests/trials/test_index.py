@@ -27,7 +27,7 @@ def study(seed=0, participants=3, trials=5):
 
 def pairs(index):
     starts = index.block_starts[:-1]
-    sides = zip(index.left[starts], index.right[starts], strict=True)
+    sides = index.offered[starts]
     return [index.options[left] + index.options[right] for left, right in sides]
 
 
@@ -100,7 +100,7 @@ def test_floats_from_pandas_read_as_labels_and_a_miss_has_no_outcome():
     index = index_trials(table(choice=[2.0, np.nan, 1.0], best=[1, 1, 2], outcome=[1, -2, None]))
     assert (index.options, index.has_sides) == (("1", "2"), False)
     assert (index.choice.tolist(), index.best.tolist()) == ([1, -1, 0], [0, 0, 1])
-    assert index.choice.dtype == index.left.dtype == np.int32
+    assert index.choice.dtype == index.offered.dtype == np.int32
     np.testing.assert_array_equal(index.outcome, [1, np.nan, np.nan])
 
 

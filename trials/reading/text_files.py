@@ -46,7 +46,7 @@ def read_text(path: Path, wanted: Collection[str], settings: ReadSettings) -> li
     text, quoted = _without_padding(text, start, separator), text.find('"', start) >= 0
     body = memoryview(text.encode())[len(text[:start].encode()) :]
     table, counts = _split(body, len(header.cells), separator, quoted, path)
-    if quoted and text.count("\n", start) + (not text.endswith("\n")) > len(table):
+    if quoted and _count_lines(text, start) > len(table):
         _refuse_swallowed_rows(table, text.count('"', start) % 2 == 1, separator, path, header)
     if separator != "," and _has_row_names(table, counts, len(header.cells)):
         table = table.remove_column(0)
@@ -105,7 +105,7 @@ def _split(
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         uneven[row.actual_columns][(row.number or 0) - 1] = row.text
-        return "skip"
+        return "error" if threads else "skip"
 
     if not body:
         return pa.table({name: pa.array([], TEXT) for name in names}), {}
@@ -127,11 +127,11 @@ def _split(
             ),
         )
     except pa.ArrowInvalid as error:
-        raise TrialTableError(f"{path} cannot be split into cells ({error}). {_UNCLOSED}") from None
+        if threads and uneven:  # Arrow numbers the uneven rows only when it works alone.
+            return _split(body, width, separator, quoted, path, threads=False)
+        raise TrialTableError(f"{path} has a row that runs on for megabytes. {_UNCLOSED}") from error
     if not uneven:
         return table, {}
-    if threads:  # Arrow numbers the uneven rows only when it works alone.
-        return _split(body, width, separator, quoted, path, threads=False)
 
     counts = {row: count for count, rows in uneven.items() for row in rows}
     parts = [
@@ -144,12 +144,16 @@ def _split(
     return joined.take(np.argsort(np.concatenate([even, list(counts)]))), counts
 
 
+def _count_lines(text: str, start: int) -> int:
+    return max(text.count(end, start) for end in "\r\n") + (text[-1] not in "\r\n")
+
+
 def _refuse_swallowed_rows(
     table: pa.Table, odd_quotes: bool, separator: str, path: Path, header: Header
 ) -> None:
     """Refuse a cell of several lines that look like rows, as follow a stray quotation mark."""
     for column in table.columns:
-        several = pc.match_substring(column, "\n").fill_null(False)
+        several = pc.match_substring_regex(column, "[\r\n]").fill_null(False)
         rows = np.flatnonzero(several.to_numpy())
         for row, cell in zip(rows, column.filter(several).to_pylist(), strict=True):
             lines: Sequence[str] = cell.splitlines()[1:]
