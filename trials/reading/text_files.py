@@ -129,7 +129,9 @@ def _split(
     except pa.ArrowInvalid as error:
         if threads and uneven:  # Arrow numbers the uneven rows only when it works alone.
             return _split(body, width, separator, quoted, path, threads=False)
-        raise TrialTableError(f"{path} has a row that runs on for megabytes. {_UNCLOSED}") from error
+        raise TrialTableError(
+            f"{path} has a row that runs on for megabytes. {_UNCLOSED}"
+        ) from error
     if not uneven:
         return table, {}
 
