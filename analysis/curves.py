@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from choicegym.analysis.grouping import By, names_in
-from choicegym.analysis.measures import indexed
 from choicegym.analysis.roles import Roles
-from choicegym.analysis.scoring import Scorer
+from choicegym.analysis.scoring import Scorer, indexed
 from choicegym.trials.index import TrialIndex
 
 

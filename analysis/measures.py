@@ -6,14 +6,10 @@ import pandas as pd
 from choicegym.analysis.grouping import By, Factors, names_in
 from choicegym.analysis.indicators import MEASURES
 from choicegym.analysis.roles import Roles
-from choicegym.analysis.scoring import Scorer
-from choicegym.trials.index import TrialIndex, index_trials
+from choicegym.analysis.scoring import Scorer, indexed
+from choicegym.trials.index import TrialIndex
 
 _INDICATORS = ("accuracy", "win_stay", "lose_shift", "risky_choice")
-
-
-def indexed(trials: pd.DataFrame | TrialIndex) -> TrialIndex:
-    return trials if isinstance(trials, TrialIndex) else index_trials(trials)
 
 
 def measures(
@@ -42,7 +38,7 @@ def measures(
         bin_size: The number of trials in a `trial_bin`.
     """
     scorer = Scorer(
-        indexed(trials),
+        trials,
         by,
         only=only,
         roles=roles,

@@ -11,7 +11,7 @@ from choicegym.analysis.indicators import MEASURES, Play
 from choicegym.analysis.roles import Roles
 from choicegym.analysis.trial_design import TrialDesign
 from choicegym.support.arrays import Floats, Ints
-from choicegym.trials.index import TrialIndex
+from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import listing
 
 REFLECTION = "reflection_effect"
@@ -21,10 +21,16 @@ _DEFAULTS = (
 )
 
 
+def indexed(trials: pd.DataFrame | TrialIndex) -> TrialIndex:
+    return trials if isinstance(trials, TrialIndex) else index_trials(trials)
+
+
 class Scorer:
-    """Scores choices made on the trials of `index`. The arguments are those of `measures`.
+    """Scores choices made on a table's trials. The arguments are those of `measures`.
 
     Attributes:
+        rows: The position in the table of each trial, in the order that `score` takes them.
+        options: The labels that the codes of choices stand for.
         names: The measures, one for each column of a score.
         cells: The participant and grouping of each row of a score.
         means: Given the trials that count and each trial's value, the mean in each cell.
@@ -32,7 +38,7 @@ class Scorer:
 
     def __init__(
         self,
-        index: TrialIndex,
+        index: pd.DataFrame | TrialIndex,
         by: By = None,
         *,
         only: By = None,
@@ -41,7 +47,9 @@ class Scorer:
         option: object = None,
         bin_size: int = 10,
     ) -> None:
+        index = indexed(index)
         self.design = TrialDesign(index, roles=roles, win_above=win_above, option=option)
+        self.rows, self.options = index.rows, index.options
         factors = Factors(self.design, bin_size=bin_size)
         self._by = names_in(by)
         self._factors = {name: factors[name] for name in names_in(["participant", *self._by])}
@@ -55,7 +63,8 @@ class Scorer:
         """Each measure in each cell, as [cell, measure]; NaN where no trial counts.
 
         Args:
-            choice: Option codes in the index's order, -1 for a miss. By default, the real ones.
+            choice: Codes into `options`, in the order of `rows`, -1 for a miss. By default, the
+                real ones.
             outcome: What those choices paid. With `one_step` it may be left out, and then
                 `reward` is NaN.
             one_step: Judge staying against the real previous choice and outcome.

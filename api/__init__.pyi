@@ -13,6 +13,7 @@ from .analysis.curves import learning_curve as learning_curve
 from .analysis.curves import reversal_curve as reversal_curve
 from .analysis.measures import measures as measures
 from .analysis.measures import trial_indicators as trial_indicators
+from .analysis.scoring import Scorer as Scorer
 from .envs.family import TaskFamily as TaskFamily
 from .envs.tasks.catalogue import FixedTask as FixedTask
 from .envs.tasks.catalogue import ReversalTask as ReversalTask
@@ -43,6 +44,7 @@ from .studies.reports.fit_figures import plot_individuals as plot_individuals
 from .studies.reports.fit_figures import plot_posteriors as plot_posteriors
 from .studies.reports.fit_figures import plot_traces as plot_traces
 from .studies.reports.fits import write_report as write_report
+from .studies.reports.page import Report as Report
 from .studies.simulation.populations import Normal as Normal
 from .studies.simulation.predictive import PredictiveCheck as PredictiveCheck
 from .studies.simulation.predictive import predictive_check as predictive_check

@@ -9,9 +9,8 @@ from choicegym.analysis import plots
 from choicegym.analysis.curves import learning_curve, reversal_curve
 from choicegym.analysis.grouping import By, Factors, names_in
 from choicegym.analysis.labels import readable
-from choicegym.analysis.measures import indexed
 from choicegym.analysis.plots.tables import row_labels
-from choicegym.analysis.scoring import Scorer
+from choicegym.analysis.scoring import Scorer, indexed
 from choicegym.analysis.trial_design import TrialDesign
 from choicegym.envs.tasks.catalogue import named_task
 from choicegym.studies.reports.methods_text import in_words
