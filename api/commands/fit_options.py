@@ -101,7 +101,7 @@ Rope = Annotated[
     ),
 ]
 Names = Annotated[
-    Texts, repeatable("--name", "NAME", "A name for each --model, in order.", RESULTS)
+    Texts, repeatable("--name", "NAME", "A name for each fit, in order.", RESULTS)
 ]
 Payoffs = Annotated[
     Texts,
