@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
 from choicegym.fitting.design.priors import FullPrior, Priors
 from choicegym.fitting.design.settings import (
+    AUTOMATIC,
     By,
     Correlated,
     Formulas,
@@ -98,6 +99,7 @@ def fit(
     structure = read_structure(
         model, by, formula, random, fixed, tie, correlated, guessers, robust_by_default=robust
     )
+    structure = replace(structure, joins_pairs=method == "em" and structure.correlated == AUTOMATIC)
     _check_method(method, structure, priors, sampling)
     if participants is not None:
         trials = join_participants(trials, participants)

@@ -32,6 +32,12 @@ def count_extras(problem: Problem) -> int:
     return len(correlated_pairs(problem.free_entries)) + Mixture.of(problem).size
 
 
+def widened_coefficients(effects: Sequence[Effect]) -> list[int]:
+    """The coefficients of groups and traits, whose terms may change an effect's SD too."""
+    pairs = [(effect, column) for effect in effects for column in effect.coefficients]
+    return [n for n, (e, c) in enumerate(pairs) if e.random and c.part(within=False).factors]
+
+
 def named_draws(
     effects: Sequence[Effect], free_entries: Bools, population: Population
 ) -> dict[str, Floats]:
@@ -48,4 +54,15 @@ def named_draws(
     for i, j in correlated_pairs(free_entries):
         label = f"correlation {effects[i].label} with {effects[j].label}"
         named[label] = correlation(factor[..., i, :], factor[..., j, :])
+    if population.widening is not None:
+        for place, number in enumerate(widened_coefficients(effects)):
+            label = labels[number].replace("effect", "widening", 1)
+            named[label] = population.widening[..., place]
+    if population.guessing is not None:
+        shared = [
+            at for c, at in effects[0].level.items() if all(e.level.get(c) == at for e in effects)
+        ]
+        where = f"[{', '.join(shared)}]" if shared else ""
+        for place, draws in enumerate(np.moveaxis(population.guessing, -1, 0)):
+            named[f"guessing{where}: {f'term {place}' if place else 'intercept'}"] = draws
     return named

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from choicegym.agents.parameters import Parameter
 from choicegym.fitting.design.formula import (
@@ -37,6 +38,8 @@ from choicegym.trials.terms import model_terms, spanned_terms
 
 ALL_LEVELS = "all"
 MOST_LEVELS = 200
+# By default. Correlations grow with the square of the levels, and soon outnumber the participants.
+MOST_CORRELATED_LEVELS = 4
 
 
 @dataclass(eq=False)
@@ -269,9 +272,30 @@ class Design:
     def _are_correlated(self, first: Effect, second: Effect) -> bool:
         if self.structure.joins_levels:
             return self.structure.correlated == "all" or first.parameters == second.parameters
-        # Levels that share no parameter are fitted apart, which keeps each problem small.
-        apart = len({tuple(effect.level) for effect in self.effects}) == 1
-        return first.column.key == second.column.key and (first.level == second.level or not apart)
+        part = self.parts[first]
+        levels = {tuple(e.level.items()) for e in self.effects if self.parts[e] == part and e.level}
+        meet = all(second.level.get(column, at) == at for column, at in first.level.items())
+        together = part == self.parts[second] and (meet or len(levels) <= MOST_CORRELATED_LEVELS)
+        return together and first.column.key == second.column.key
+
+    @cached_property
+    def parts(self) -> dict[Effect, int]:
+        """Which effects are fitted together. Levels that share nothing are easier to fit apart.
+
+        Levels that meet in one run of learning share what is learned. A person's two levels may
+        be joined too, so that they can correlate. Others are paired afterwards.
+        """
+        if len({tuple(effect.level) for effect in self.effects}) != 1:
+            return dict.fromkeys(self.effects, 0)
+
+        def reached(owners: Ints) -> Bools:
+            return np.array([np.bincount(owners, effect.stretches) > 0 for effect in self.effects])
+
+        people, levels = reached(self.stretches.participant), [e.level for e in self.effects]
+        each_level = [place for place, level in enumerate(levels) if levels.index(level) == place]
+        paired = self.structure.joins_pairs and people[each_level].sum(axis=0).max() <= 2
+        shared = people if paired or self.structure.joins_levels else reached(self.stretches.run)
+        return dict(zip(self.effects, connected_components(shared @ shared.T)[1], strict=True))
 
     def weights_at(self, name: str, conditions: Mapping[str, Any]) -> tuple[Floats, Floats]:
         """The weights of effects, and of coefficients, that give a parameter in `conditions`.

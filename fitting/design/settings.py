@@ -12,7 +12,7 @@ By: TypeAlias = Names | Mapping[str, Names]
 Formulas: TypeAlias = str | Mapping[str, str]
 Ties: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | Mapping[Any, Sequence[Any]]
 Correlated: TypeAlias = bool | Literal["all"]
-# The default: the parameters are correlated with each other, within each level and term.
+# The default: the parameters are correlated with each other, and across a few levels, term by term.
 AUTOMATIC: Final = "auto"
 
 
@@ -30,6 +30,9 @@ class Structure:
     ties: list[tuple[str, list[str]]]
     correlated: Correlated | Literal["auto"]
     guessers: bool = False
+    joins_pairs: bool = False
+    """Whether two levels of the same people are fitted as one, which `em` does by default. Under
+    MCMC's prior on correlations, that would make their contrast less sure than pairing does."""
 
     @property
     def robust(self) -> bool:
@@ -66,7 +69,7 @@ class Structure:
 
 def is_robust_by_default(method: str, priors: object) -> bool:
     """`laplace-em` and hBayesDM's priors are for following the papers, so they keep their model."""
-    return method == "em" and not isinstance(priors, str)
+    return method in ("em", "mcmc") and not isinstance(priors, str)
 
 
 def read_structure(

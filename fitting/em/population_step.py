@@ -9,6 +9,7 @@ one that keeps correlations off ±1, where a small sample would otherwise put th
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.special import expit
 
 from choicegym.fitting.design.priors import LKJ_CONCENTRATION
@@ -69,6 +70,7 @@ class SiteEvidence:
         self, problem: Problem, mixture: Mixture, current: Population, found: Posteriors
     ) -> None:
         self.problem, self.mixture = problem, mixture
+        self.axes = _axes(problem)
         self.rows, self.columns = np.nonzero(problem.free_entries)
         count = len(problem.coefficients)
         self.entries = slice(count, count + len(self.rows))
@@ -179,10 +181,10 @@ class SiteEvidence:
         if not (self.rows != self.columns).any():
             return 0.0, np.empty((0, size, size)), np.empty(0)
         covariance = factor @ factor.T + np.diag((SMOOTHING * self.problem.effect_scales) ** 2)
-        variances, strength = covariance.diagonal(), LKJ_CONCENTRATION - 1
-        weights = np.zeros((size + 1, size, size))
-        weights[range(size), range(size), range(size)] = 1 / variances
-        weights[size] = np.linalg.inv(covariance)
+        axes, strength = self.axes, LKJ_CONCENTRATION - 1
+        variances = ((axes @ covariance) * axes).sum(axis=1)
+        each = axes[:, :, None] * axes[:, None, :] / variances[:, None, None]
+        weights = np.concatenate([each, np.linalg.inv(covariance)[None]])
         penalty = strength * (np.linalg.slogdet(covariance)[1] - np.log(variances).sum())
         return float(penalty), weights, 2 * strength * np.append(np.ones(size), -1)
 
@@ -270,3 +272,17 @@ class SiteEvidence:
         square = np.outer(self.scales, self.scales)
         inverse = with_eigenvalues(information * square, lambda x: 1 / np.maximum(abs(x), 1e-2))
         return np.asarray(inverse * square)
+
+
+def _axes(problem: Problem) -> Floats:
+    """[axis, effect]: what the penalty takes to be uncorrelated, until the data say otherwise.
+
+    For one parameter's levels that is their mean and their differences, as in a formula, since a
+    person's levels may well be nearly the same.
+    """
+    axes, kinds = np.eye(problem.size), [(e.parameters, e.column.key) for e in problem.effects]
+    for kind in kinds:
+        own = np.ix_(*[[place for place, other in enumerate(kinds) if other == kind]] * 2)
+        if problem.free_entries[own][np.tril_indices(own[0].size)].all():
+            axes[own] = helmert(own[0].size, full=True)
+    return axes

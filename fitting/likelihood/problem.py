@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from choicegym.agents.compiler.lanes import WIDTH
 from choicegym.agents.compiler.score_loop import LONGEST_PIECE
@@ -122,7 +121,7 @@ class Population:
     guessing: Floats | None = None
     """The log-odds of being a guesser, as coefficients of `Mixture.terms`."""
     widening: Floats | None = None
-    """For `mcmc`: the slopes of log SDs on groups and traits; see `Spreads`."""
+    """For `mcmc`: the slopes of log SDs on groups and traits; see `Regressions`."""
 
 
 class Problem(Likelihood):
@@ -202,18 +201,13 @@ class Problem(Likelihood):
 
 
 def independent_problems(design: Design, choices: Choices) -> list[Problem]:
-    """A problem for each set of levels that share nothing, since small problems are easier.
-
-    Levels that meet in one run of learning share what is learned.
-    """
+    """A problem for each of the design's `parts`."""
     effects, everywhere = design.effects, np.arange(len(design.stretches))
-    if len({tuple(effect.level) for effect in effects}) != 1:
+    part_of = np.array(list(design.parts.values()), int)
+    if not part_of.any():
         return [Problem(design, choices, everywhere, np.arange(len(effects)))]
-    owners = design.stretches.participant if design.structure.joins_levels else design.stretches.run
-    reached = np.array([np.bincount(owners, effect.stretches) > 0 for effect in effects])
-    count, part_of = connected_components(reached @ reached.T)
     problems = []
-    for part in range(count):
+    for part in np.unique(part_of):
         numbers = np.flatnonzero(part_of == part)
         stretches = everywhere[np.any([effects[number].stretches for number in numbers], axis=0)]
         problems.append(Problem(design, choices, stretches, numbers))

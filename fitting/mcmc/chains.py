@@ -33,13 +33,14 @@ class Run:
         target_accept: float,
         seed: int,
     ) -> None:
-        size, units = len(shared.free), int(shared.counts[2])
+        size, units = len(shared.free), shared.units
         self.arrays = shared._replace(
-            counts=np.append(shared.counts[:-1], -warmup),
+            written=np.array([-warmup], np.int64),
             position=start.copy(),
-            kept_coefficients=np.empty((draws, len(shared.coefficient_effect))),
+            kept_coefficients=np.empty((draws, len(shared.targets))),
             kept_factors=np.empty((draws, size, size)),
             kept_effects=np.empty((draws, size, units), np.float32),
+            guessing_totals=np.zeros(units),
             twin_picks=np.random.default_rng(seed).random((draws, shared.twin_picks.shape[1])),
         )
         self.start, self.warmup, self.draws = start, warmup, draws
@@ -48,7 +49,7 @@ class Run:
 
     @property
     def done(self) -> int:
-        return int(self.arrays.counts[-1]) + self.warmup
+        return int(self.arrays.written[0]) + self.warmup
 
     def launch(self) -> Any:
         # nutpie's wrapper for PyMC is its one way in for C callbacks. It needs no PyMC.

@@ -2,73 +2,103 @@
 
 # mypy: disable-error-code="untyped-decorator, misc"
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_args
 
 import numpy as np
-from numba import carray
+from numba import from_dtype, types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
-from choicegym.agents.compiler.jit import inner
-from choicegym.agents.compiler.lanes import at
 from choicegym.support.arrays import Floats, Ints
 
 
 class Arrays(NamedTuple):
-    """A seat holds a unit or one of its twins, a team is WIDTH seats, and a group is one stretch
-    from each seat of a team. Twins sit side by side in the first seats."""
+    """Each array is declared with its type and its axes.
 
-    counts: Ints  # kernel, its room, units, draws written
-    team_starts: Ints
-    groups: Ints  # first step, whether learning restarts
-    coefficient_effect: Ints
-    free: Ints  # [effect, effect]
-    uses: Ints  # [parameter, effect]
-    links: Floats
-    coefficient_priors: Floats  # mean, SD
-    sigma_priors: Floats  # scale, whether Cauchy, the width of the softplus
-    between: Floats  # [team, coefficient, lane]
-    pull: Floats
-    precision: Floats
-    loadings: Floats  # [group, parameter, effect, lane]
-    offsets: Floats
-    steps: Floats
-    position: Floats
-    kept_coefficients: Floats
-    kept_factors: Floats
-    kept_effects: Floats  # [draw, effect, unit]
-    seat_units: Ints
-    divides: Floats
-    twin_picks: Floats  # [draw, pair], uniform
+    The processor works on WIDTH *lanes* at once, and these make a *batch*. A lane holds one
+    participant, or one of the two *twins* of a participant with two modes (see twins.py), who lie
+    side by side in the first lanes. A *group* is one stretch of trials from each lane of a batch.
+    """
+
+    kernel: int
+    kernel_room: int
+    units: int
+    lane_units: Annotated[Ints, np.int64, "lane"]
+    # The trials, and how effects become the model's parameters.
+    batch_starts: Annotated[Ints, np.int64, "batch"]
+    groups: Annotated[Ints, np.int64, "group first_step_and_restart"]
+    steps: Annotated[Floats, np.float64, "step field lane"]
+    uses: Annotated[Ints, np.int64, "parameter effect"]
+    links: Annotated[Floats, np.float64, "parameter kind_low_high"]
+    loadings: Annotated[Floats, np.float64, "group parameter effect lane"]
+    offsets: Annotated[Floats, np.float64, "group parameter lane"]
+    # The population; see regressions.py and density_prior.py.
+    terms: Annotated[Floats, np.float64, "batch coefficient lane"]
+    targets: Annotated[Ints, np.int64, "coefficient kind_and_effect"]
+    coefficient_priors: Annotated[Floats, np.float64, "coefficient mean_and_sd"]
+    free: Annotated[Ints, np.int64, "effect effect"]
+    sigma_priors: Annotated[Floats, np.float64, "effect scale_cauchy_and_softplus_width"]
+    # Each lane's site, and its other ways to explain the choices; see density_mixtures.py.
+    pull: Annotated[Floats, np.float64, "batch effect lane"]
+    precision: Annotated[Floats, np.float64, "batch effect effect lane"]
+    divides: Annotated[Floats, np.float64, "batch effect_then_constant lane"]
+    weights: Annotated[Floats, np.float64, "batch lane"]
+    chance: Annotated[Floats, np.float64, "batch lane"]
+    guessers: int
+    # One chain's own.
+    written: Annotated[Ints, np.int64, "one"]
+    position: Annotated[Floats, np.float64, "number"]
+    twin_picks: Annotated[Floats, np.float64, "draw pair"]
+    kept_coefficients: Annotated[Floats, np.float64, "draw coefficient"]
+    kept_factors: Annotated[Floats, np.float64, "draw effect effect"]
+    kept_effects: Annotated[Floats, np.float32, "draw effect unit"]
+    guessing_totals: Annotated[Floats, np.float64, "unit"]
+
+
+def _numba_type(declared: Any) -> Any:
+    if declared is int:
+        return types.int64
+    _, dtype, axes = get_args(declared)
+    return types.Array(from_dtype(np.dtype(dtype)), len(axes.split()), "C")
+
+
+_TYPES = [_numba_type(declared) for declared in Arrays.__annotations__.values()]
 
 
 def table_of(arrays: Arrays) -> Ints:
-    """The address and shape of each array, which is all that a C callback can be given."""
-    return np.array([[a.ctypes.data, *a.shape, *[0] * (4 - a.ndim)] for a in arrays], np.int64)
+    """Each number, and each array's address and shape, since a C callback takes only a pointer."""
+    table = []
+    for name, value, kind in zip(Arrays._fields, arrays, _TYPES, strict=True):
+        if not isinstance(value, np.ndarray):
+            table.append(value)
+        elif (from_dtype(value.dtype), value.ndim) == (kind.dtype, kind.ndim) and value.flags["C"]:
+            table += [value.ctypes.data, *value.shape]
+        else:
+            raise TypeError(f"The density's {name} must be {kind}.")
+    return np.array(table, np.int64)
 
 
-@inner
-def arrays_of(t: Any) -> Arrays:
+@intrinsic
+def arrays_of(typing: Any, table: Any) -> Any:
     """The inverse of `table_of`."""
-    return Arrays(
-        carray(at(t[0, 0]), (t[0, 1],), np.int64),
-        carray(at(t[1, 0]), (t[1, 1],), np.int64),
-        carray(at(t[2, 0]), (t[2, 1], t[2, 2]), np.int64),
-        carray(at(t[3, 0]), (t[3, 1],), np.int64),
-        carray(at(t[4, 0]), (t[4, 1], t[4, 2]), np.int64),
-        carray(at(t[5, 0]), (t[5, 1], t[5, 2]), np.int64),
-        carray(at(t[6, 0]), (t[6, 1], t[6, 2]), np.float64),
-        carray(at(t[7, 0]), (t[7, 1], t[7, 2]), np.float64),
-        carray(at(t[8, 0]), (t[8, 1], t[8, 2]), np.float64),
-        carray(at(t[9, 0]), (t[9, 1], t[9, 2], t[9, 3]), np.float64),
-        carray(at(t[10, 0]), (t[10, 1], t[10, 2], t[10, 3]), np.float64),
-        carray(at(t[11, 0]), (t[11, 1], t[11, 2], t[11, 3], t[11, 4]), np.float64),
-        carray(at(t[12, 0]), (t[12, 1], t[12, 2], t[12, 3], t[12, 4]), np.float64),
-        carray(at(t[13, 0]), (t[13, 1], t[13, 2], t[13, 3]), np.float64),
-        carray(at(t[14, 0]), (t[14, 1], t[14, 2], t[14, 3]), np.float64),
-        carray(at(t[15, 0]), (t[15, 1],), np.float64),
-        carray(at(t[16, 0]), (t[16, 1], t[16, 2]), np.float64),
-        carray(at(t[17, 0]), (t[17, 1], t[17, 2], t[17, 3]), np.float64),
-        carray(at(t[18, 0]), (t[18, 1], t[18, 2], t[18, 3]), np.float32),
-        carray(at(t[19, 0]), (t[19, 1],), np.int64),
-        carray(at(t[20, 0]), (t[20, 1], t[20, 2], t[20, 3]), np.float64),
-        carray(at(t[21, 0]), (t[21, 1], t[21, 2]), np.float64),
-    )
+    result = types.NamedTuple(_TYPES, Arrays)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integer = context.get_value_type(types.int64)
+        start = builder.bitcast(arguments[0], integer.as_pointer())
+        numbers = (builder.load(builder.gep(start, [integer(place)])) for place in range(10**6))
+
+        def read(kind: Any) -> Any:
+            if kind == types.int64:
+                return next(numbers)
+            array = context.make_array(kind)(context, builder)
+            data = builder.inttoptr(next(numbers), array.data.type)
+            shape = [next(numbers) for _ in range(kind.ndim)]
+            strides = [integer(kind.dtype.bitwidth // 8)]
+            for length in shape[:0:-1]:
+                strides.insert(0, builder.mul(strides[0], length))
+            return populate_array(array, data, shape, strides, strides[-1], None)._getvalue()
+
+        return context.make_tuple(builder, result, [read(kind) for kind in _TYPES])
+
+    return result(types.voidptr), lower

@@ -17,7 +17,7 @@ def fill_factor(a: Arrays, x: Floats, factor: Floats, slope: Floats, gradient: F
 
     A row is an SD, the softplus of one number, times the unit vector along (others..., 1).
     """
-    size, place, prior = len(factor), len(a.coefficient_effect), 0.0
+    size, place, prior = len(factor), len(a.targets), 0.0
     for i in range(size):
         if not a.free[i, i]:
             continue

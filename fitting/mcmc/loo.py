@@ -11,7 +11,10 @@ from scipy.special import expit, softmax
 from choicegym.fitting.design.priors import FullPrior
 from choicegym.fitting.em.importance import integrate, log_mean_exp, random_shifts
 from choicegym.fitting.estimate import Estimate
+from choicegym.fitting.guessers import Mixture, weigh
 from choicegym.fitting.likelihood.problem import Population, Problem
+from choicegym.fitting.mcmc.regressions import Regressions
+from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.progress import progress
 
@@ -83,6 +86,7 @@ class _Terms:
     def __init__(self, fit: "Fit") -> None:
         self.fit, self.rng = fit, np.random.default_rng(fit.record.seed)
         self.problems = [self._problem(part.stretches, part.effect_numbers) for part in fit.parts]
+        self.priors = {name: FullPrior(**prior) for name, prior in fit.record.priors.items()}
 
     def _problem(self, stretches: Ints, effect_numbers: Ints) -> Problem:
         fit = self.fit
@@ -95,9 +99,10 @@ class _Terms:
             draws, origins = part.estimate.draws, np.zeros_like(part.estimate.effects)
             assert draws is not None
             totals = totals + np.zeros(draws.shape[1])
-            totals[part.participants] += problem.around(
-                problem.units, origins, np.eye(problem.size), draws
-            )
+            trying = problem.around(problem.units, origins, np.eye(problem.size), draws)
+            assert part.estimate.population_draws
+            guessing = _flat(part.estimate.population_draws.guessing)
+            totals[part.participants] += Mixture.of(problem).weigh(trying.T, guessing)[0].T
         return totals
 
     def integrated(self, people: Ints, draws: int, estimates: Sequence[Estimate] = ()) -> Floats:
@@ -116,8 +121,6 @@ class _Terms:
 
     def refitted(self, person: int) -> Floats | None:
         """One participant's row under the posterior without them, if that fit converges."""
-        from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
-
         fit, owners = self.fit, self.fit.design.stretches.participant
         kept = [part.stretches[owners[part.stretches] != person] for part in fit.parts]
         if not all(map(len, kept)):
@@ -125,8 +128,12 @@ class _Terms:
         problems = [
             self._problem(b, part.effect_numbers) for b, part in zip(kept, fit.parts, strict=True)
         ]
-        priors = {name: FullPrior(**prior) for name, prior in fit.record.priors.items()}
-        estimates, _ = fit_mcmc(fit.name, problems, priors, Sampling(chains=2), self.rng)
+        terms = [
+            Regressions.of(p, self.priors).among(p.participants != person) for p in self.problems
+        ]
+        estimates, _ = fit_mcmc(
+            fit.name, problems, self.priors, Sampling(chains=2), self.rng, terms
+        )
         if any(estimate.problems for estimate in estimates):
             return None
         return np.asarray(self.integrated(np.array([person]), MOST_DRAWS, estimates)[0])
@@ -142,18 +149,30 @@ class _Terms:
         factors = population.factor.reshape(-1, size, size)
         picks = np.unique(np.linspace(0, len(factors) - 1, draws).astype(int))
         batches = min(len(picks), 1 + len(picks) * len(problem.units) // ROWS_AT_ONCE)
-        evidence = []
+        guessing, widening = _flat(population.guessing), _flat(population.widening)
+        regressions, evidence = Regressions.of(problem, self.priors), []
         with progress("Leaving each participant out", len(picks), "draws") as advance:
             for some in np.array_split(picks, batches):
+                own = np.repeat(factors[some], count, axis=0)
+                if widening is not None:
+                    own *= regressions.sd_ratios(widening[some], size)[:, units].reshape(
+                        -1, size, 1
+                    )
                 found = integrate(
                     problem,
                     np.tile(units, len(some)),
                     problem.means(coefficients[some])[:, units].reshape(-1, size),
-                    np.repeat(factors[some], count, axis=0),
+                    own,
                     full.sites,
                     random_shifts(self.rng, len(some) * count, 1, size),
                     points=points,
                 )
                 evidence.append(found.log_evidence.reshape(len(some), count))
                 advance(len(some))
-        return np.where(problem.scored[units, None] > 0, np.vstack(evidence).T, 0.0)
+        log_odds = Mixture.of(problem).log_odds(None if guessing is None else guessing[picks])
+        overall = weigh(np.vstack(evidence), problem.chance[units], log_odds[..., units])[0]
+        return np.where(problem.scored[units, None] > 0, overall.T, 0.0)
+
+
+def _flat(draws: Floats | None) -> Floats | None:
+    return None if draws is None else draws.reshape(-1, draws.shape[-1])

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
 from choicegym.fitting.design.priors import FullPrior
 from choicegym.fitting.em.iteration import Iteration
+from choicegym.fitting.em.jackknife import jackknife
 from choicegym.fitting.estimate import Estimate
 from choicegym.fitting.hyperparameters import named_draws
-from choicegym.fitting.likelihood.problem import Population, Problem
+from choicegym.fitting.likelihood.problem import Problem
 from choicegym.fitting.mcmc.chains import STATISTICS, Run, run_all
 from choicegym.fitting.mcmc.convergence import (
     MOST_INDIVIDUAL_R_HAT,
@@ -19,6 +21,7 @@ from choicegym.fitting.mcmc.convergence import (
     split_r_hat,
 )
 from choicegym.fitting.mcmc.packing import pack
+from choicegym.fitting.mcmc.regressions import Regressions
 from choicegym.fitting.mcmc.twins import find_twins
 from choicegym.support.arrays import Floats
 from choicegym.support.progress import progress
@@ -53,28 +56,35 @@ class Chains:
         priors: Mapping[str, FullPrior],
         count: int,
         rng: np.random.Generator,
+        regressions: Regressions | None = None,
     ) -> None:
         self.problem, self.rng = problem, rng
+        self.regressions = regressions = regressions or Regressions.of(problem, priors)
         start = Iteration(problem, rng, lambda steps: None)
         start.approach()
         self.sites = (start.sites, start.others)
         population, evidence = start.population, start.evidence
-        errors = np.sqrt(evidence.uncertainty(evidence.pack(population)).diagonal())
-        errors = np.minimum(errors, 0.5 * evidence.scales)
+        packed, robust = evidence.pack(population), problem.structure.robust
+        covariance = evidence.uncertainty(packed)
+        self.influence = jackknife(evidence, packed, covariance).moves if robust else None
+        errors = np.minimum(np.sqrt(covariance.diagonal()), 0.5 * evidence.scales)
         coefficients, diagonal = len(problem.coefficients), evidence.rows == evidence.columns
         random = evidence.rows[diagonal]
         widths = np.ones(problem.size)
-        widths[random] = errors[coefficients:][diagonal]
-        self.shared = pack(problem, start.sites, find_twins(*start.search), priors, widths)
+        widths[random] = errors[evidence.entries][diagonal]
+        twins = find_twins(*start.search)
+        self.shared = pack(problem, regressions, start.sites, twins, priors, widths)
 
         def apart() -> Floats:
             entries = rng.uniform(-0.3, 0.3, len(diagonal))
             sigmas = np.linalg.norm(population.factor, axis=1) / widths
             entries[diagonal] = sigmas[random] + rng.uniform(-2, 2, len(random))
+            centres, spreads = regressions.priors[coefficients:].T
             return np.concatenate(
                 [
                     population.coefficients
                     + errors[:coefficients] * rng.uniform(-3, 3, coefficients),
+                    centres + spreads * rng.uniform(-0.5, 0.5, len(centres)),
                     entries,
                     rng.standard_normal(len(random) * len(problem.units)),
                 ]
@@ -108,7 +118,7 @@ class Chains:
                 np.concatenate([getattr(run.arrays, name) for run in runs]) for runs in self.runs
             ]
 
-        population = Population(
+        population = self.regressions.population(
             np.array(joined("kept_coefficients")), np.array(joined("kept_factors"))
         )
         effects = joined("kept_effects")
@@ -122,10 +132,13 @@ class Chains:
         }
         named = named_draws(self.problem.effects, self.problem.free_entries, population)
         diagnostics = diagnose(np.stack(list(named.values()), axis=-1), list(named))
+        guessing = sum(run.arrays.guessing_totals for runs in self.runs for run in runs)
         return Estimate(
             draws.mean(axis=1, dtype=float),
             draws=draws,
             population_draws=population,
+            guessing=guessing / draws.shape[1] if self.shared.guessers else None,
+            influence=self.influence,
             flags={"not converged": ~(r_hat < MOST_INDIVIDUAL_R_HAT)},
             problems=shortfalls(diagnostics, r_hat, int(statistics["diverging"].sum())),
             sampler=statistics,
@@ -139,7 +152,9 @@ def fit_mcmc(
     priors: Mapping[str, FullPrior],
     sampling: Sampling,
     rng: np.random.Generator,
+    regressions: Sequence[Regressions] = (),
 ) -> tuple[list[Estimate], pd.DataFrame]:
+    """`regressions` are each problem's, where they must be those of another fit."""
     kept_a_draw = sampling.chains * sum((len(p.units) + 2 * p.size) * p.size for p in problems)
     if kept_a_draw * sampling.draws > MOST_KEPT_NUMBERS:
         raise ValueError(
@@ -148,8 +163,8 @@ def fit_mcmc(
         )
     most_draws = min(sampling.draws * 2**MOST_DOUBLINGS, MOST_KEPT_NUMBERS // kept_a_draw)
     everything = [
-        Chains(problem, priors, sampling.chains, stream)
-        for problem, stream in zip(problems, rng.spawn(len(problems)), strict=True)
+        Chains(problem, priors, sampling.chains, stream, own)
+        for problem, stream, own in zip_longest(problems, rng.spawn(len(problems)), regressions)
     ]
     draws, doing = sampling.draws, "sampling"
     while True:

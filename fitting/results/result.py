@@ -186,7 +186,7 @@ class Fit:
         return self.rows.draws(self.parts, count, rng)[:, self.rows.of_stretch]
 
     def stretch_guessing(self, count: int, rng: np.random.Generator) -> Bools:
-        """[draw, stretch]: whether the participant guesses there, drawn by their own probability."""
+        """[draw, stretch]: whether the participant guesses there, by their own probability."""
         guessing = np.zeros((count, len(self.rows.first_stretches)), bool)
         for part in self.parts:
             if (chances := part.estimate.guessing) is not None:

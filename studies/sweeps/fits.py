@@ -44,10 +44,12 @@ def options_of(fitted: Fit, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that fit other trials as `fitted` was, apart from `changes`."""
     record = fitted.record
     options: dict[str, Any] = {"guessers": False} | record.structure
+    options.pop("joins_pairs", None)
     ties: dict[str, list[list[str]]] = {}
     for level, names in options.pop("ties"):
         ties.setdefault(level, []).append(list(names))
     options |= {"tie": ties, "links": {p["name"]: p["link"] for p in record.parameters}}
+    options["reset"] = record.reset
     if options["correlated"] == AUTOMATIC:
         options["correlated"] = None
     if not is_robust_by_default(changes.get("method", "em"), changes.get("priors")):

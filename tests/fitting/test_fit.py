@@ -25,14 +25,16 @@ def reversal():
 def test_a_split_adds_an_index_level_and_finds_the_difference(risk):
     fit = cg.fit(risk.trials, "hybrid", by="domain")
     assert fit.name == "hybrid by domain"
-    assert (fit.record.hyperparameters, fit.record.extras) == (16 + 14, 2 * (6 + 1))
+    assert (fit.record.hyperparameters, fit.record.extras) == (16 + 29, 28 + 1)
     assert fit.individuals.index.equals(risk.parameters.index)
     assert fit.individuals.corrwith(risk.parameters).min() > 0.6
     np.testing.assert_allclose(
         fit.population.loc["learning_rate_pos", "median"], [0.2, 0.6], atol=0.08
     )
-    alone = [cg.fit(trials, "hybrid").log_evidence for _, trials in risk.trials.groupby("domain")]
-    assert fit.log_evidence == pytest.approx(sum(alone), abs=0.2)
+    apart = {"correlated": False, "guessers": False}
+    alone = [cg.fit(t, "hybrid", **apart).log_evidence for _, t in risk.trials.groupby("domain")]
+    both = cg.fit(risk.trials, "hybrid", by="domain", **apart)
+    assert both.log_evidence == pytest.approx(sum(alone), abs=0.2)
     scores = cg.log_likelihood(risk.trials, "hybrid", fit.individuals)
     np.testing.assert_allclose(
         fit.regressors().groupby("participant")["log_likelihood"].sum(), scores

@@ -10,7 +10,14 @@ import choicegym as cg
 
 TASK = cg.ReversalTask(conditions=["LVLN"])
 PAPERS = {"correlated": False, "guessers": False}
-METHODS = ["em"]
+METHODS = ["em", "mcmc"]
+# Short chains are precise enough for these checks, but not for the verdict.
+SHORT = {"chains": 1, "draws": 500, "warmup": 200, "extend": False}
+pytestmark = pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
+
+
+def quick_fit(trials, method, **options):
+    return cg.fit(trials, "rw", method, **options, **SHORT if method == "mcmc" else {})
 
 
 def people(n, seed, *, r=0.0, spread=1.0, guess=False):
@@ -80,14 +87,30 @@ def test_em_finds_the_maximum_that_quadrature_finds(mixed, exact):
     assert loss(ours) - optimize.minimize(loss, ours, tol=1e-2).fun < 0.02
 
 
+def test_mcmc_and_its_loo_agree_with_quadrature(mixed, exact):
+    fit = quick_fit(mixed, "mcmc")
+    draws = fit.parts[0].estimate.population_draws
+    every = zip(draws.coefficients[0], draws.factor[0], draws.guessing[0, :, 0], strict=True)
+    terms = np.array([exact.terms(*draw) for draw in list(every)[::2]])
+    evidence = logsumexp(terms, axis=1)
+    guessing = np.exp(terms[:, 1] - evidence).mean(axis=0)
+    np.testing.assert_allclose(fit.participants["p_guessing"], guessing, atol=0.03)
+    # Under the posterior, the slope of the log density in the guessers' log-odds averages 0.
+    log_odds = draws.guessing.ravel()
+    slope = guessing.sum() - 24 * expit(log_odds).mean() - (log_odds.mean() + 3) / 1.5**2
+    assert abs(slope) < 0.4
+    left_out = np.log(len(terms)) - logsumexp(-evidence, axis=0)
+    assert np.median(abs(fit.loo()["elpd"] - left_out)) < 0.05
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_guessers_are_named_and_kept(mixed, method):
-    fit = cg.fit(mixed, "rw", method)
+    fit = quick_fit(mixed, method)
     chances = fit.participants["p_guessing"].to_numpy()
     assert (chances[:4] > 0.5).all() and (chances[4:] < 0.05).all()
     assert fit.flags.str.contains("probably guessing").sum() == 4
     assert len(fit.individuals.dropna()) == 24
-    assert "p_guessing" not in cg.fit(mixed, "rw", method, **PAPERS).participants
+    assert "p_guessing" not in quick_fit(mixed, method, **PAPERS).participants
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -97,7 +120,7 @@ def test_guessers_in_one_group_leave_the_effect_as_it_is_without_them(method):
     trials = play(people(80, 1, guess=guess), 1, group=np.where(who < 40, "a", "b"), guess=guess)
 
     def effects(table, **options):
-        found = cg.fit(table, "rw", method, formula="~ group", **options).effects
+        found = quick_fit(table, method, formula="~ group", **options).effects
         return found.query("term != 'intercept'").set_index("parameter")
 
     clean = effects(trials[~trials["guess"]])
@@ -117,7 +140,7 @@ def test_the_error_of_unequal_groups_is_welchs(method):
     welch = np.hypot(stats.sem(rates[small]), stats.sem(rates[~small]))
 
     def error(**options):
-        fit = cg.fit(long, "rw", method, formula={"learning_rate": "~ group"}, **options)
+        fit = quick_fit(long, method, formula={"learning_rate": "~ group"}, **options)
         return fit.effects.set_index("term").loc["group[b-a]", "se"]
 
     assert error() == pytest.approx(welch, rel=0.2)
@@ -125,22 +148,23 @@ def test_the_error_of_unequal_groups_is_welchs(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_contrast_after_a_split_is_paired(method):
-    true = people(50, 3)
-    trials = pd.concat(play(true, k).assign(block=k, wave=k) for k in (1, 2))
+@pytest.mark.parametrize("levels", [2, 3])
+def test_a_contrast_after_a_split_is_paired(method, levels):
+    true = people(40, 3)
+    trials = pd.concat(play(true, k).assign(block=k, wave=k) for k in range(1, levels + 1))
 
-    def width(**options):
-        found = cg.fit(trials, "rw", method, **options).contrast("wave", 2, 1)
+    def width(method, **options):
+        found = quick_fit(trials, method, **options).contrast("wave", 2, 1)
         return found["high"] - found["low"]
 
-    by, formula = width(by="wave"), width(formula="~ C(wave)")
-    np.testing.assert_allclose(by, formula, rtol=0.3)
-    assert (by < 0.7 * width(by="wave", **PAPERS)).all()
+    by = width(method, by="wave")
+    np.testing.assert_allclose(by, width("em", formula="~ C(wave)"), rtol=0.3)
+    assert (by < 0.7 * width("em", by="wave", **PAPERS)).all()
 
 
 def test_pairing_keeps_each_levels_own_draws():
     true = people(20, 4)
-    fit = cg.fit(pd.concat(play(true, k).assign(block=k) for k in (1, 2)), "rw", by="block")
+    fit = cg.fit(pd.concat(play(true, k).assign(block=k) for k in (1, 2, 3)), "rw", by="block")
     own = fit.parts[1].estimate.population_draws.coefficients[0, :, 0]
     np.testing.assert_allclose(np.sort(fit.draws(block=2)["learning_rate"]), expit(np.sort(own)))
 

@@ -66,6 +66,7 @@ def check_gradient(trials, model, priors=None, **options):
         ("reversal", "fu_rp_ip", {"priors": "hbayesdm"}),
         ("reversal", "vkf", {}),
         ("reversal", "ewa", {"formula": "~ noise * age", "correlated": "all"}),
+        ("reversal", "rw", {"formula": "~ noise * age", "random": "~ 1", "guessers": True}),
         (
             "reversal",
             "rw",
@@ -82,14 +83,18 @@ def test_the_gradient_matches_differences_on_ragged_data(task, model, options):
     trials = cg.simulate(task, model, n=18, seed=0).trials.sample(frac=0.6, random_state=0)
     trials = trials[(trials["participant"] != "sim002") | (trials["block_index"] == 1)]
     trials["age"] = trials["participant"].str[3:].astype(int)
+    if options.get("guessers"):
+        # So that some are in doubt.
+        trials = trials[trials["trial"] <= 30]
     trials.loc[trials["trial"] % 11 == 0, "choice"] = None
     trials.loc[trials["trial"] % 13 == 0, "outcome"] = np.nan
     trials.loc[(trials["trial"] % 7 == 0) & (trials["choice"] == trials["left"]), "right"] = None
     check_gradient(trials, model, **options)
 
 
-def test_the_gradient_matches_differences_with_two_modes(reiter):
-    assert check_gradient(reiter, "rw").shared.twin_picks.shape[1] > 0
+@pytest.mark.parametrize("guessers", [False, True])
+def test_the_gradient_matches_differences_with_two_modes(reiter, guessers):
+    assert check_gradient(reiter, "rw", guessers=guessers).shared.twin_picks.shape[1] > 0
 
 
 def test_with_uninformative_data_the_draws_are_the_prior(trials):
