@@ -69,8 +69,8 @@ def add_analyses(report: PaperReport, study: Study, fitter: Fitter, recovery: bo
     )
     if described:
         report.paragraph(
-            f"{methods_text(described)} The counts are those of one condition; every condition and "
-            "group was fitted in the same way."
+            "Each condition was fitted alone, and every condition and group in the same way. The "
+            f"rest of this paragraph describes the trials of one. {methods_text(described)}"
         )
     report.paragraph(
         "The paper ran hBayesDM for 3 chains of 2,000 draws after 2,000 of warm-up. The fits above "

@@ -118,7 +118,7 @@ class Evidence:
         """The random effects' g's by moments, and the rest at their priors' scales."""
         squares = np.array([_residual(products) for products in self.products]) / self.freedom
         g = np.maximum(squares[:-1] / squares[-1] - 1, 0.1) / self.repeats
-        return np.r_[np.log(g) - self.log_prior_scale[: len(g)], np.zeros(len(self.sizes))]
+        return np.append(np.log(g) - self.log_prior_scale[: len(g)], np.zeros(len(self.sizes)))
 
     def _given(self, points: Floats) -> tuple[Floats, Floats, Floats]:
         """Each point's weights, its effects' log g's, and the Cholesky factor of its products.
