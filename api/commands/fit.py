@@ -83,7 +83,7 @@ def fit(
     """
     from choicegym.agents.models.catalogue import get_model
     from choicegym.commands import fit_folder, fit_results
-    from choicegym.commands.fit_plan import plan_fits
+    from choicegym.commands.fit_plan import plan_fits, suited_models
     from choicegym.fitting.fit import fit as fit_model
 
     inputs = [*files, *filter(None, [reading.settings.participants])]
@@ -116,6 +116,8 @@ def fit(
     variants = [common | {"reset": commas(at) or None} for at in reset or [""]]
 
     trials = reading.load(files)
+    if task is not None and not model:
+        models = suited_models(task, trials)
     plans = plan_fits(trials, models, name, settings, method, variants)
     fit_results.check_requests(plans, terms, checks)
     settled: dict[str, Any] = {"method": method, "seed": seed, "workers": workers}

@@ -100,9 +100,7 @@ Rope = Annotated[
         RESULTS,
     ),
 ]
-Names = Annotated[
-    Texts, repeatable("--name", "NAME", "A name for each fit, in order.", RESULTS)
-]
+Names = Annotated[Texts, repeatable("--name", "NAME", "A name for each fit, in order.", RESULTS)]
 Payoffs = Annotated[
     Texts,
     repeatable(

@@ -9,13 +9,17 @@ import pandas as pd
 
 from choicegym.agents.model import Model
 from choicegym.commands.fit_options import Settings
+from choicegym.commands.messages import say
 from choicegym.commands.options import Texts
+from choicegym.envs.task import Task
 from choicegym.fitting.design.effects import Design
 from choicegym.fitting.design.settings import is_robust_by_default, read_structure
 from choicegym.fitting.preparation import prepare
+from choicegym.studies.default_models import default_models
 from choicegym.studies.reports.fit_contrasts import Terms, level_pairs
 from choicegym.trials.headers import find_column
 from choicegym.trials.index import index_trials
+from choicegym.trials.offers import position_columns
 
 BETWEEN_FITS = "model"
 _STRUCTURE = ("by", "formula", "random", "fixed", "tie", "correlated", "guessers")
@@ -26,6 +30,14 @@ class Plan:
     name: str
     design: Design
     arguments: dict[str, Any]
+
+
+def suited_models(task: Task, trials: pd.DataFrame) -> list[Model]:
+    """The task's models, less those that cannot choose among the options that the trials offer."""
+    models, left_out = default_models(task, len(position_columns(trials)))
+    if left_out:
+        say(f"Left out, since they are for two options: {', '.join(left_out)}.")
+    return models
 
 
 def plan_fits(

@@ -35,6 +35,7 @@ from choicegym.studies.benchmarks.scores import (
     place_measures,
     profile,
 )
+from choicegym.studies.default_models import check_suits, default_models
 from choicegym.studies.reports.parts import is_simulated
 from choicegym.support.progress import progress
 from choicegym.trials.index import TrialIndex, index_trials
@@ -112,8 +113,10 @@ def benchmark(
         )
     grouping, options = _grouping(by, design), {"roles": roles, "win_above": win_above}
     if model == "default":
-        model = design.models[-1]
+        model = default_models(design, design.n_positions)[0][-1]
     fitted_model = None if model is None else get_model(model)
+    if fitted_model is not None:
+        check_suits(fitted_model, design.n_positions)
     human_index = None if replayed is None else _with_forgone(replayed)
     human_scores = None if human_index is None else profile(human_index, grouping, **options)
 
@@ -280,7 +283,9 @@ def _resolve(
     if type(agent) is Agent:
         return Agent(agent.model, task, agent.parameters, reset=agent.restarts)
     if isinstance(agent, Model | Fit):
-        (agent if isinstance(agent, Model) else agent.model).check_options(task.n_stimuli)
+        model = agent if isinstance(agent, Model) else agent.model
+        model.check_options(task.n_stimuli)
+        check_suits(model, task.n_positions)
     if isinstance(agent, Model) and humans is not None:
         return fit_and_check(HUMANS, humans, agent, reset, seed, notes)
     return agent
@@ -310,7 +315,7 @@ def _with_forgone(replayed: Replay) -> TrialIndex:
 def _what_humans_lack(humans: pd.DataFrame) -> list[str]:
     needs = {
         "accuracy": "a 'best' column, or roles=",
-        "regret": "'best' and the unchosen outcomes, as in 'forgone'; or roles=",
+        "regret": "'best' and the unchosen outcomes, as in 'forgone', or roles=",
         "win_stay": "outcomes that tell wins from losses, or win_above=",
     }
     present = humans.columns.get_level_values("measure")

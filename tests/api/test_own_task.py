@@ -122,3 +122,15 @@ def test_the_benchmark_fits_a_model_to_each_player_of_a_users_task():
     assert result.parameters.loc["rw", "choice_probability"].min() > 0.27
     near_chance = [note for note in result.notes if "little better than chance" in note]
     assert len(near_chance) == 1 and "of random" in near_chance[0]
+
+
+def test_a_papers_models_for_pairs_are_left_out_where_more_are_on_offer():
+    run(f"simulate {TASK} --model rw -n 6 --out out")
+    output = run("fit out/trials.csv --task reversal --method map --no-report --out out")
+    assert "for two options: fu_rp_ip." in output
+    assert set(pd.read_csv("out/comparison.csv")["model"]) == {"rw", "rp", "ewa", "fu", "fu_rp"}
+    humans = cg.read_trials("out/trials.csv", task="reversal")
+    result = cg.benchmark(["rw", "wsls"], humans=humans, episodes=6, references=False)
+    assert set(result.fits) == {"humans", "rw"} and result.notes[0].startswith("wsls is left out")
+    with pytest.raises(ValueError, match="two options on offer"):
+        cg.benchmark("rw", humans=humans, model="wsls")
