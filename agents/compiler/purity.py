@@ -17,7 +17,8 @@ import numpy as np
 
 from choicegym.agents.compiler.recorder import UntraceableError
 
-LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba", "pandas", "torch"}
+# pytest rewrites each `assert` in a test file into calls of its own.
+LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba", "pandas", "torch", "_pytest"}
 UNREPEATABLE = ("random", "_random", "secrets", "uuid", "time", "datetime", "numpy.random")
 MOST_ITEMS = 10_000
 KEEP_IT = "Keep it in `state`, or in `shared` if it is not about one option"

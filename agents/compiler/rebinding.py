@@ -56,6 +56,8 @@ _BUILT_IN = {"float": _Float, "int": _Int, "type": _type}
 
 def accepting_symbols(value: Any) -> Any:
     """A copy of a rule, and of the helpers that it calls, that runs on symbols."""
+    if value is float or value is int or value is type:
+        return _BUILT_IN[value.__name__]
     if value is math:
         return _MATH
     if isinstance(value, types.ModuleType):

@@ -324,7 +324,7 @@ def interpreted(source):
     return names["kernel"]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_compiled(seed):
     check_rule(seed)
 

@@ -94,5 +94,36 @@ def test_fits_saved_by_each_release_still_open(path):
     fit = cg.load_fit(path)
     scores = fit.regressors().groupby("participant")["log_likelihood"].sum()
     np.testing.assert_allclose(scores, fit.participants["log_likelihood"])
-    assert fit.draws().shape[1] == 2
+    assert {"inverse_temperature"} < set(fit.draws())
     assert np.isfinite(cg.compare([fit]).iloc[0, 0])
+
+
+def own_model(share=2):
+    def preference(p, first, second):
+        return p.inverse_temperature * (first.value - second.value)
+
+    def learn(p, chosen, other, outcome):
+        error = outcome - chosen.value
+        chosen.value += (p.learning_rate if error > 0 else p.learning_rate / share) * error
+        return error
+
+    def idle(p, option, chosen):
+        option.value *= 1 - p.decay
+
+    decay = cg.Parameter("decay", "logit", typical=0.1)
+    parameters = ["learning_rate", decay, "inverse_temperature"]
+    return cg.Model("mine", parameters, {"value": 0.0}, preference, learn, idle) + "trace"
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("saved_with_own_model/*.zip")), ids=lambda p: p.stem
+)
+def test_fits_of_a_users_model_open_with_that_model_alone(path, tmp_path):
+    cg.load_fit(path).save(tmp_path / "again.zip")
+    for saved in (path, tmp_path / "again.zip"):
+        fit = cg.load_fit(saved, model=own_model())
+        scores = fit.regressors().groupby("participant")["log_likelihood"].sum()
+        np.testing.assert_allclose(scores, fit.participants["log_likelihood"])
+        assert len(cg.compare([fit, cg.fit(fit.trials, "rw", "map")])) == 2
+        with pytest.raises(ValueError, match="not the one that was fitted"):
+            cg.load_fit(saved, model=own_model(share=2.001))
