@@ -19,12 +19,14 @@ from choicegym.agents.compiler import gradient_loop, kernels
 from choicegym.agents.compiler.lanes import WIDTH, workspace
 from choicegym.agents.compiler.writer import LANES_HEADER
 from choicegym.agents.rule_calls import with_context
+from choicegym.fitting.design.effects import Design, columns_of
 from choicegym.fitting.design.settings import read_structure
+from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.likelihood.at_values import trial_by_trial
+from choicegym.fitting.likelihood.choices import Choices
 from choicegym.fitting.likelihood.plain import plain_log_likelihood
 from choicegym.fitting.likelihood.problem import Problem
 from choicegym.fitting.mcmc.packing import _aligned
-from choicegym.fitting.preparation import prepare
 from choicegym.trials.index import index_trials
 
 PARAMETERS = [cg.Parameter("rate", "logit"), cg.Parameter("gain", "log"), cg.Parameter("lean")]
@@ -241,8 +243,9 @@ def check_rule(seed):
     table = random_table(rng, positions, most, most + rng.choice([0, 1, 3, 6]))
     reset = rng.choice([["block_index"], ["participant"], ["phase"], ["block_index", "phase"]])
     structure = read_structure(model, rng.choice([None, "kind"]), None, None, None, None, False)
-    _, design, choices, *_ = prepare(index_trials(table), model, structure, reset, None, None)
-    stretches, every = design.stretches, np.arange(len(design.stretches))
+    stretches = Stretches.of(index_trials(table), columns_of(structure), reset)
+    design, every = Design(stretches, model.parameters, structure), np.arange(len(stretches))
+    choices = Choices(stretches, kernels.Kernels(model))
     problem = Problem(design, choices, every, np.arange(len(design.effects)))
     effects, step = numbers.normal(0, [[[0.6]], [[1e-6]]], (2, 3, problem.size))
 

@@ -165,7 +165,7 @@ def test_outcomes_that_a_model_would_misread_are_refused(reversal, risk):
     [
         ({"method": "vb"}, "Unknown method"),
         ({"by": "wave"}, "wave"),
-        ({"by": "trial"}, "varies inside a block"),
+        ({"by": "trial"}, "over 200 levels"),
         ({"by": {"alpha": "domain"}}, "has no alpha"),
         ({"fixed": {"utility_weight": -1}}, "from 0"),
         ({"tie": {"gain": RATES}}, "no such level"),

@@ -78,7 +78,7 @@ def test_blocks_that_restart_are_not_refused_even_where_people_have_tastes():
 def test_a_condition_may_change_on_any_trial(method):
     trials = learners(0, restart=False, people=40, rates=(-0.6, 0.6), alternate=True)
     fit = cg.fit(trials, "rw", method, formula={"learning_rate": "~ phase"}, reset="participant")
-    effect = fit.effects.loc[("learning_rate", "phase[b-a]")]
+    effect = fit.effects.set_index("term").loc["phase[b-a]"]
     assert fit.converged
     assert effect["estimate"] == pytest.approx(1.2, abs=0.5)
     again = cg.log_likelihood(trials, "rw", fit.individuals, reset="participant")
@@ -100,7 +100,7 @@ def test_a_covariate_may_change_on_any_trial():
     formula = {"inverse_temperature": "~ time"}
     fit = cg.fit(trials, "rw", formula=formula, reset="participant")
     assert fit.design.variables["time"].centre == pytest.approx(trials["time"].mean())
-    assert fit.effects.loc[("inverse_temperature", "time"), "estimate"] == pytest.approx(0, abs=0.3)
+    assert fit.effects.set_index("term").loc["time", "estimate"] == pytest.approx(0, abs=0.3)
 
 
 def test_masked_trials_teach_and_are_not_scored():
