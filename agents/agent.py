@@ -74,7 +74,11 @@ class Agent:
             model.check_options(count)
         self._check_inputs()
         self._learner = Learner(model, values, count)
-        self._reads_unchosen = bool(self.task and self.task.layout.complete_feedback)
+        # Tracing refuses a rule that keeps memory outside its state, or draws at random.
+        reads_unchosen = self._learner.rule.needs_outcomes
+        self._reads_unchosen = bool(
+            reads_unchosen and self.task and self.task.layout.complete_feedback
+        )
         self._rng = agent_stream(seed)
         self.reset()
 
@@ -107,7 +111,7 @@ class Agent:
     def update(self, observation: Any, action: Any, reward: Any, info: Info = None) -> None:
         """Learn from `reward`, earned by `action` on seeing `observation` (and its `info`).
 
-        With complete feedback the learning happens at the next observation, which has the rest.
+        A model that reads unchosen outcomes learns at the next observation, which shows them.
         """
         position = read_action(action, self._width)
         outcome = math.nan if reward is None else float(reward)

@@ -122,6 +122,11 @@ class Scorer:
         """The combinations of `by`, one for each row of an `average`."""
         return self._level.levels
 
+    @property
+    def level_codes(self) -> Ints:
+        """Each cell's place in `levels`."""
+        return self._level.codes
+
     def average(self, scores: Floats) -> Floats:
         """Scores averaged over the participants who have one, as [level, measure]."""
         return ratio(self._total(np.nan_to_num(scores)), self.participants(scores))

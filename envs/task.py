@@ -64,6 +64,8 @@ class Task:
     """The paper whose participants met this very design, and whose figures therefore apply."""
     observer: str | None = None
     """The ideal observer that fits: a key of `agents.reference.observers.OBSERVERS`."""
+    outcome_coding: str | None = None
+    """How `read_trials` puts logged outcomes in model units: "wins" or "signed amounts"."""
     win_and_loss: tuple[float, float] | None = None
     """The two outcomes, where each is a win or a loss, times any magnitude."""
     one_winner: bool = False

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 import choicegym as cg
-from choicegym.agents.models.catalogue import PAPER_MODELS
+from choicegym.envs.tasks.catalogue import TASKS
 from choicegym.studies.planning.power_result import binomial_interval
 from choicegym.studies.sweeps.sweep import run_sweep, seed_for, tally
 
@@ -31,7 +31,7 @@ def recovery(task: str, population: str, replicates: int, running: Any) -> bool:
     for name, recipe in RECIPES.items():
         found = cg.recover(
             task,
-            PAPER_MODELS[task],
+            TASKS[task].models,
             100,
             population=population,
             replicates=replicates,

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 import choicegym as cg
-from choicegym.agents.models.catalogue import PAPER_MODELS
 
 TRUE_VALUES = {
     ("choicegym/Reversal-v0", "fu_rp_ip"): {
@@ -34,7 +33,7 @@ TOLERANCE = 0.03
 
 
 def discriminates(humans: pd.DataFrame, seeds: int) -> bool:
-    fits = {name: cg.fit(humans, name) for name in PAPER_MODELS["reversal"]}
+    fits = {name: cg.fit(humans, name) for name in cg.ReversalTask.models}
     best = fits[cg.compare(list(fits.values())).index[0]]
     results = [cg.benchmark(best, humans=humans, model=None, seed=seed) for seed in range(seeds)]
     table = pd.DataFrame([result.distances["distance"] for result in results])

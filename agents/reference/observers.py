@@ -217,12 +217,13 @@ class PayoffObserver(Observer):
 
     task: Task
 
-    def __init__(self, task: Task, seed: Seed = None) -> None:
-        self._amounts, counts = _payoff_table(task)
+    def __init__(self, task: Task, seed: Seed = None, design: RiskTask | None = None) -> None:
+        """With a `design`, it knows the payoffs, pairs and orders. Otherwise it counts payoffs."""
+        self._amounts, counts = _payoff_table(task, declared=design is not None)
         totals = counts.sum(axis=-1)
         totals[totals == 0] = 1
         self._odds = counts / totals[..., None]
-        self._design = task if isinstance(task, RiskTask) else None
+        self._design = design
         if self._design is None:
             # Otherwise the counts' noise would make one of two equal options the favourite.
             variances = self._odds @ self._amounts**2 - (self._odds @ self._amounts) ** 2
@@ -289,9 +290,9 @@ class PayoffObserver(Observer):
         return self._weigh(likelihood)
 
 
-def _payoff_table(task: Task) -> tuple[Floats, Floats]:
+def _payoff_table(task: Task, *, declared: bool) -> tuple[Floats, Floats]:
     """The amounts, and their probabilities or counts as [kind of block, option, amount]."""
-    if isinstance(task, RiskTask) and task.domain_payoffs:
+    if declared and task.domain_payoffs:
         entries = [
             (kind, option, amount, chance)
             for kind, domain in enumerate(task.blocks["domain"])
@@ -306,7 +307,7 @@ def _payoff_table(task: Task) -> tuple[Floats, Floats]:
         option, paid = trials.offered[offered], trials.outcomes[offered]
         weight = np.ones(len(paid))
     amounts, amount = np.unique(paid, return_inverse=True)
-    if not isinstance(task, RiskTask) and len(amounts) > MOST_AMOUNTS:
+    if not declared and len(amounts) > MOST_AMOUNTS:
         raise UnsuitedError(f"The ideal observer needs up to {MOST_AMOUNTS} distinct outcomes.")
     odds = np.zeros((len(task.blocks["block"]), len(task.options), len(amounts)))
     np.add.at(odds, (kind, option, amount), weight)
@@ -324,7 +325,7 @@ def _counted_runs(task: Task) -> Schedules:
 OBSERVERS: Mapping[str, Callable[[Any, Seed], Observer]] = {
     "reversal runs": ReversalObserver,
     "hazard": HazardObserver,
-    "dealt payoffs": PayoffObserver,
+    "dealt payoffs": lambda task, seed: PayoffObserver(task, seed, task),
     "counted payoffs": PayoffObserver,
 }
 

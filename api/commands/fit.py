@@ -74,8 +74,8 @@ def fit(
     ] = None,
     check_by: given.CheckBy = None,
     replicates: Annotated[
-        int, option("--replicates", "Simulated data sets in each check.", CHECKS, "N")
-    ] = 200,
+        int | None, option("--replicates", "Simulated data sets in each check.", CHECKS, "N")
+    ] = None,
 ) -> None:
     """Fit and compare models, and write tables and a report.
 

@@ -41,7 +41,8 @@ def check_requests(
     for terms in contrasts:
         check_contrast(plans, terms)
     index = plans[0].design.index
-    whole_number("--replicates", checks["replicates"], low=2)
+    if checks["replicates"] is not None:
+        whole_number("--replicates", checks["replicates"], low=2)
     if checks["by"] or checks["roles"]:
         Scorer(index, checks["by"], roles=checks["roles"])
     if checks["payoffs"]:

@@ -92,6 +92,7 @@ class ReversalTask(BlockTask):
     name = "reversal"
     models: tuple[str, ...] = ("rw", "rp", "ewa", "fu", "fu_rp", "fu_rp_ip")
     population: str | None = "mccoy2025"
+    outcome_coding = "wins"
     shares_by_default = True
 
     def __init__(

@@ -53,6 +53,7 @@ class RiskTask(BlockTask):
     name = "risk"
     models = ("rw", "asymmetric", "utility", "hybrid")
     population = "oba2021"
+    outcome_coding = "signed amounts"
     observer = "dealt payoffs"
     deals_stimuli = True
     shares_by_default = False

@@ -56,11 +56,11 @@ class Arena:
         return trials
 
     def _simulate(self, agent: Agent | Model | Fit, seed: int) -> Ints:
-        given: dict[str, Any] = {}
+        given: dict[str, Any] = {"reset": reset_of(agent)}
         if isinstance(agent, Agent):
             given["parameters"] = agent.parameters
         elif isinstance(agent, Fit):
-            given = _cohort_of(agent, self.names, self.task)
+            given |= _cohort_of(agent, self.names, self.task)
         model = agent if isinstance(agent, Model) else agent.model
         given |= {"reset": reset_of(agent), "seed": seed}
         trials = simulate(self._fixed, model, len(self.names), **given).trials

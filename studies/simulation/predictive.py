@@ -17,6 +17,7 @@ from choicegym.envs.arguments import whole_number
 from choicegym.envs.tasks.catalogue import Task, as_task, named_task
 from choicegym.fitting.hyperparameters import INTERVAL, TAILS
 from choicegym.fitting.results.result import Fit
+from choicegym.studies.simulation.recombining import FEWEST_PARTICIPANTS, SETS, Recombiner
 from choicegym.studies.simulation.replayed_play import Player, Responses, Twins, posterior_twins
 from choicegym.support.arrays import Floats
 from choicegym.support.progress import progress
@@ -25,7 +26,7 @@ from choicegym.trials.index import TrialIndex
 from choicegym.trials.replay import replay
 
 FREE, ONE_STEP = "free-running", "one step ahead"
-MOST_REPLICATES = 100_000
+REPLICATES, RECOMBINED_REPLICATES, MOST_REPLICATES = 200, 50, 100_000
 # No model here predicts these.
 _NOT_MODELLED = ("rt", "missed")
 # Smaller tables gain nothing from threads, and larger ones would take too much memory with them.
@@ -41,6 +42,8 @@ class _Replicates:
     fit: Fit
     player: Player
     count: int
+    sets: int
+    """Over 1 if the plays are recombined."""
     seed: int
     threads: int
 
@@ -123,11 +126,20 @@ class PredictiveCheck:
         scorer = Scorer(index, steps, only=_modelled([measure]), option=option, **options)
         counted = scorer.participants(scorer.score())[:, 0] > 0
 
-        def mean(responses: Responses, one_step: bool) -> Floats:
-            means = scorer.average_score(responses.choice, responses.outcome, one_step=one_step)
-            return means[counted, 0]
+        played, recombiner = self._replicates, Recombiner(scorer, self._replicates.sets)
 
-        return observed.assign(**_predictions(np.array(list(self._replicates(kind, mean)))))
+        def mean(responses: Responses, one_step: bool) -> Floats:
+            return scorer.average_score(responses.choice, responses.outcome, one_step=one_step)
+
+        def totals(responses: Responses, one_step: bool) -> Floats:
+            scores = scorer.score(responses.choice, responses.outcome, one_step=one_step)
+            return recombiner.totals(scores)
+
+        if played.sets == 1:
+            means = np.array(list(played(kind, mean)))[..., 0]
+        else:
+            means = recombiner.means(list(played(kind, totals)), played.seed)
+        return observed.assign(**_predictions(means[:, counted]))
 
     def __repr__(self) -> str:
         return (
@@ -140,7 +152,7 @@ def predictive_check(
     fit: Fit,
     by: By = None,
     *,
-    replicates: int = 200,
+    replicates: int | None = None,
     only: By = None,
     free_running: bool = True,
     task: Any = None,
@@ -158,10 +170,16 @@ def predictive_check(
     one step ahead, learning from theirs, which is the easier test to pass.
 
     by, only, roles, win_above: the grouping and the measures; see `measures`.
+    replicates: 200 by default. From 100 participants on, except under `mcmc`, plays are recombined
+        into many more data sets, and 50 are as precise.
     free_running: False checks one step ahead alone, which needs no unchosen outcomes.
     task, payoffs, payoffs_by: where unchosen outcomes come from; see `replay`.
     workers: the most threads to use. The result does not depend on it.
     """
+    # The draws of `mcmc` tie the participants together, through the population.
+    recombined = len(fit.participants) >= FEWEST_PARTICIPANTS and fit.method != "mcmc"
+    if replicates is None:
+        replicates = RECOMBINED_REPLICATES if recombined else REPLICATES
     count = whole_number("replicates", replicates, low=2, high=MOST_REPLICATES)
     if "participant" in names_in(by):
         raise ValueError("Leave participant out of by=. The result's `individuals` has each one.")
@@ -173,7 +191,7 @@ def predictive_check(
     seed = int(np.random.default_rng(seed).integers(2**63))
     player = Player(fit.choices, schedule)
     with limited_threads(workers):
-        played = _Replicates(fit, player, count, seed, thread_count())
+        played = _Replicates(fit, player, count, SETS if recombined else 1, seed, thread_count())
     scorers = _scorers(fit, by, only, free_running, options)
     kinds = (FREE, ONE_STEP) if free_running else (ONE_STEP,)
 
@@ -185,7 +203,7 @@ def predictive_check(
 
     tables, people = [], []
     for kind in kinds:
-        tallies = [_Tally(scorer) for scorer in scorers]
+        tallies = [_Tally(scorer, played.sets, seed) for scorer in scorers]
         for scores in played(kind, score):
             for tally, own in zip(tallies, scores, strict=True):
                 tally.add(own)
@@ -236,20 +254,21 @@ def _scorers(fit: Fit, by: By, only: By, paid: bool, options: dict[str, Any]) ->
 class _Tally:
     """The replicates' means over participants, and each participant's mean over replicates."""
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, sets: int, seed: int) -> None:
         self.scorer, self.observed = scorer, scorer.score()
-        self.means: list[Floats] = []
+        self.recombiner, self.seed = Recombiner(scorer, sets), seed
+        self.totals: list[Floats] = []
         self.total, self.count = np.zeros((2, *self.observed.shape))
 
     def add(self, scores: Floats) -> None:
-        self.means.append(self.scorer.average(scores))
+        self.totals.append(self.recombiner.totals(scores))
         counted = np.isfinite(scores)
         self.total += np.where(counted, scores, 0)
         self.count += counted
 
     def table(self, kind: str) -> pd.DataFrame:
         observed = self.scorer.average(self.observed).ravel()
-        means = np.reshape(self.means, (len(self.means), -1))
+        means = self.recombiner.means(self.totals, self.seed)
         # Ties count half, and the data count as one more replicate, so p is never 0 or 1.
         lead = np.round(means - observed, 12)
         above = (lead > 0).sum(axis=0) + ((lead == 0).sum(axis=0) + 1) / 2

@@ -124,7 +124,7 @@ def test_misuse_is_named():
     with pytest.raises(ValueError, match=r"rewards=\(-1, 1\)"):
         cg.reference_agent("ucb", bandit).update(0, 1, -1.0)
     with pytest.raises(ValueError, match="Discrete"):
-        cg.reference_agent("random", gym.make("MountainCar-v0"))
+        cg.reference_agent("random", gym.make("Pendulum-v1"))
     with pytest.raises(ValueError, match="18 numbers"):
         cg.reference_agent("random", "risk").act(np.zeros(9))
     with pytest.raises(ValueError, match="info"):

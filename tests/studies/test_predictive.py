@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 import choicegym as cg
 
@@ -163,3 +164,53 @@ def test_twins_choose_by_the_fitted_parameters(fit):
     assert cg.log_likelihood(twins.trials, "rw", twins.parameters).sum() == pytest.approx(
         cg.log_likelihood(twins.trials, "rw", fit.individuals).sum()
     )
+
+
+def test_recombined_plays_give_the_exact_interval_of_a_mean():
+    # Guessing on 160 × 20 trials makes the mean accuracy binomial.
+    task = cg.ReversalTask(conditions="LVLN", trials_per_block=20)
+    fit = cg.fit(cg.simulate(task, "random", 160, seed=0).trials, "random")
+    ends = [
+        row(cg.predictive_check(fit, only="accuracy", seed=seed), "accuracy", FREE)[["low", "high"]]
+        for seed in range(12)
+    ]
+    errors = (np.array(ends, float) - binom.ppf([0.055, 0.945], 3200, 0.5) / 3200) / (
+        0.5 / 3200**0.5
+    )
+    # In SDs of the mean. The ends from 200 separate data sets have an error of 0.14.
+    assert np.abs(errors.mean(axis=0)).max() < 0.15 and np.sqrt((errors**2).mean()) < 0.22
+    check = cg.predictive_check(fit, only="accuracy")
+    curve = check.curve()
+    assert check.replicates == 50
+    assert (curve.high - curve.low).mean() == pytest.approx(2 * 1.598 * 0.5 / 160**0.5, rel=0.06)
+
+
+def test_a_check_follows_the_fits_restarts_and_guessers():
+    task = cg.ReversalTask(trials_per_block=6, reversals=0, win_probability=0.9)
+    keen = {"learning_rate": 0.3, "inverse_temperature": 6}
+    options = {"parameters": keen, "shared_schedule": False, "reset": "participant", "seed": 0}
+    trials = cg.simulate(task, "rw", 80, **options).trials
+    fit = cg.fit(trials, "rw", reset="participant")
+    found = row(cg.predictive_check(fit, only="accuracy"), "accuracy", FREE)
+    restarting = cg.replay_cohort(fit, reset="block", seed=0).trials
+    assert found.predicted == pytest.approx(found.observed, abs=0.03)
+    assert cg.measures(restarting).accuracy.mean() > found.high + 0.03
+
+    task = cg.ReversalTask(conditions="LVLN")
+    cohort = cg.simulate(task, "rw", 40, parameters=keen, guessers=0.3, seed=0)
+    check = cg.predictive_check(cg.fit(cohort.trials, "rw"), only="win_stay", replicates=20)
+    staying = check.individuals.query("kind == @FREE").set_index("participant").predicted
+    assert staying[cohort.guessers].mean() == pytest.approx(0.5, abs=0.03)
+    assert staying[~cohort.guessers].min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "source"),
+    [("gagne2020", "additive", "complementary"), ("zorowitz2023", "rw", "observed")],
+)
+def test_studies_with_magnitudes_or_three_options_are_checked(shared, name, model, source):
+    trials = cg.read_trials(shared / "data" / name / "trials.csv", task="reversal")
+    trials = trials[trials.participant.isin(trials.participant.unique()[:20])]
+    check = cg.predictive_check(cg.fit(trials, model, reset="block"), replicates=20)
+    found = row(check, "reward", FREE)
+    assert source in check.source and found.predicted == pytest.approx(found.observed, abs=0.06)

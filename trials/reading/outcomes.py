@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from choicegym.envs.tasks.catalogue import TASKS
 from choicegym.support.arrays import Bools, Floats
 from choicegym.trials.domains import labelled_signs
 from choicegym.trials.labels import encode, listing
@@ -38,7 +39,8 @@ def read_outcomes(
     frame: pd.DataFrame, settings: ReadSettings, numbers: NumberReader
 ) -> tuple[dict[str, Floats], str]:
     """Every column of outcomes in model units, and a description of how they were coded."""
-    codes = dict(_WIN_OR_LOSS if settings.task == "reversal" else _TRUTH)
+    coding = TASKS[settings.task].outcome_coding if settings.task else None
+    codes = dict(_WIN_OR_LOSS if coding == "wins" else _TRUTH)
     declared = settings.outcomes if isinstance(settings.outcomes, Mapping) else {}
     answered = frame["choice"].notna().to_numpy()
     steps: list[str] = []
@@ -70,7 +72,7 @@ def read_outcomes(
         values = np.sign(values)
         steps.append("their sign")
     automatic = not isinstance(settings.outcomes, str)
-    if automatic and settings.task == "reversal":
+    if automatic and coding == "wins":
         if len(_levels(values)) == 1:
             problem = (
                 "may stand for the other outcome, since only one is ever logged. Give its value, "
@@ -79,9 +81,9 @@ def read_outcomes(
             )
             refuse_rows(answered & np.isnan(values[0]), frame["outcome"], problem, numbers.locate)
         values = _wins_and_losses(values, frame["outcome"], numbers.locate, steps)
-    if automatic and settings.task == "risk" and settings.outcome_unit is None:
+    if automatic and coding == "signed amounts" and settings.outcome_unit is None:
         values = _risk_units(values, frame["outcome"], numbers.locate, steps)
-    if settings.losses == "positive" or (automatic and settings.task == "risk"):
+    if settings.losses == "positive" or (automatic and coding == "signed amounts"):
         values = _signed_losses(values, frame, settings.losses, numbers.locate, steps)
 
     levels = _levels(values)

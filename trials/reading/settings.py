@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from choicegym.envs.tasks.catalogue import TASKS
 from choicegym.support.files import PathLike
 from choicegym.support.lists import as_list
 
-TASKS = ("risk", "reversal")
 OUTCOME_CODINGS = ("sign", "as-given")
 
 
@@ -43,7 +43,7 @@ class ReadSettings:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        self.task = _one_of("task", self.task, TASKS)
+        self.task = _one_of("task", self.task, tuple(TASKS))
         self.losses = _one_of("losses", self.losses, ("negative", "positive"))
         self.rt_unit = _one_of("rt_unit", self.rt_unit, ("s", "ms")) or "s"
         self.decimal = _one_of("decimal", self.decimal, (".", ","))
