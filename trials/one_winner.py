@@ -66,4 +66,7 @@ def _excess_wins(index: TrialIndex, won: Bools, counted: Bools) -> tuple[float, 
     if (spread := float(choice @ choice)) < 1:
         return 0.0, np.inf
     excess = float(choice @ winner) / spread
-    return excess, float(np.linalg.norm(choice * (winner - excess * choice))) / spread
+    shares = choice * (winner - excess * choice) / spread
+    # People who met one sequence of winners share its luck, so also pool each place in a block.
+    pooled = np.bincount(trials - index.block_starts[block - 1], shares)
+    return excess, float(max(np.linalg.norm(shares), np.linalg.norm(pooled)))

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask
+from choicegym.studies.simulation.simulate import simulate
 from choicegym.trials.from_schedules import trial_table
 from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.recording import RecordTrials, RecordVectorTrials
@@ -280,3 +281,10 @@ def test_outcomes_that_are_magnitudes_won_or_lost_are_mirrored_at_the_others_siz
     table = simulated(ReversalTask(magnitudes=(1, 9), trials_per_block=10))
     replayed = replay(table.drop(columns="forgone"), task="reversal", seed=0)
     pd.testing.assert_frame_equal(copy_choices(replayed), table)
+
+
+def test_the_luck_of_one_shared_sequence_is_not_taken_for_independent_arms():
+    task, keen = ReversalTask(conditions="HVHN", trials_per_block=40), {"inverse_temperature": 10}
+    for seed in range(12):
+        table = simulate(task, "rw", 800, parameters=keen, seed=seed).trials
+        assert replay(table.drop(columns="forgone")).source == "complementary"
