@@ -15,7 +15,7 @@ from choicegym.fitting.guessers import Mixture, weigh
 from choicegym.fitting.likelihood.problem import Population, Problem
 from choicegym.fitting.mcmc.regressions import Regressions
 from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
-from choicegym.support.arrays import Floats, Ints
+from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.support.progress import progress
 
 if TYPE_CHECKING:
@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 FORMS = ("integrated", "hbayesdm")
 COLUMNS = ["elpd", "pareto_k", "error"]
 MOST_PARETO_K = 0.7
-# Everyone gets the first number of draws, and those whose term is still unsure the second.
-FIRST_DRAWS, MOST_DRAWS = 500, 8000
+# Everyone gets the first number of draws. A term that is still unsure gets the second if that
+# should settle it, and otherwise the third.
+FIRST_DRAWS, MORE_DRAWS, MOST_DRAWS = 500, 1500, 8000
 UNSURE_ERROR, UNSURE_PARETO_K = 0.025, 0.5
 # In a small study one unusual person moves the population, and a refit is quick.
 REFIT_ERROR, MOST_REFITS, MOST_CHOICES_TO_REFIT = 0.05, 2, 10_000
@@ -45,7 +46,10 @@ def leave_one_out(fit: "Fit", form: str) -> pd.DataFrame:
     else:
         terms, everyone = _Terms(fit), np.arange(len(fit.participants))
         found = _pareto_smoothed(terms.integrated(everyone, FIRST_DRAWS))
-        unsure = everyone[(found[:, 2] > UNSURE_ERROR) | (found[:, 1] > UNSURE_PARETO_K)]
+        in_reach = found[:, 2] * np.sqrt(FIRST_DRAWS / MORE_DRAWS) < UNSURE_ERROR
+        nearly = everyone[_is_unsure(found) & in_reach]
+        found[nearly] = _pareto_smoothed(terms.integrated(nearly, MORE_DRAWS))
+        unsure = everyone[_is_unsure(found)]
         values = terms.integrated(unsure, MOST_DRAWS)
         found[unsure] = _pareto_smoothed(values)
         small = len(everyone) > 2 and fit.participants["choices"].sum() <= MOST_CHOICES_TO_REFIT
@@ -54,6 +58,10 @@ def leave_one_out(fit: "Fit", form: str) -> pd.DataFrame:
             if found[person, 2] > REFIT_ERROR and (without := terms.refitted(person)) is not None:
                 found[person, [0, 2]], refitted[person] = _bridged(values[place], without), True
     return pd.DataFrame(found, fit.participants.index, COLUMNS).assign(refitted=refitted)
+
+
+def _is_unsure(found: Floats) -> Bools:
+    return (found[:, 2] > UNSURE_ERROR) | (found[:, 1] > UNSURE_PARETO_K)
 
 
 def _pareto_smoothed(log_likelihoods: Floats) -> Floats:
@@ -144,7 +152,7 @@ class _Terms:
         assert full.sites
         size, count = problem.size, len(units)
         # Noise in the integrals biases LOO by its variance, which grows with the number of effects.
-        points = (128 if size <= 4 else 512) * (1 if draws == FIRST_DRAWS else 2)
+        points = (128 if size <= 4 else 512) * (2 if draws == MOST_DRAWS else 1)
         coefficients = population.coefficients.reshape(-1, len(problem.coefficients))
         factors = population.factor.reshape(-1, size, size)
         picks = np.unique(np.linspace(0, len(factors) - 1, draws).astype(int))
