@@ -13,13 +13,17 @@ whatever the population, and with any site the change of variables is exact:
 
     log density of z = log-likelihood(e) - v'v / 2 - log det R.
 
+R is upper triangular, which makes the map from z to e, L R^-T, lower triangular like L. Each z then
+stays with its own effect as the correlations change. With a lower R they turn into each other, and
+skewed posteriors hold the correlations still.
+
 For the gradient, let g be the log-likelihood's slope in e. The slope in z is a = R^-1 (L' g - v).
 With c = R^-T a, that in the mean is g - precision L c. L acts in three places: on v, through w and
 through R. So its slope is the sum of
 
     g v',    (pull - precision @ mean) c',    -precision L B,
 
-where B = R^-T M R^-1, and M is the lower half of y a' + a w' + I, mirrored (the derivative of a
+where B = R^-T M R^-1, and M is the upper half of y a' + a w' + I, mirrored (the derivative of a
 Cholesky factor; Murray 2016).
 """
 
@@ -45,9 +49,9 @@ FACTOR, REACHED, ROOT, BACK, FACTOR_SLOPE, MATRICES = range(6)
 @inner
 def _solve(m: Lanes, v: Lanes, given: int, into: int) -> None:
     """v[into] = R^-1 v[given]"""
-    for i in range(v.shape[1]):
+    for i in range(v.shape[1] - 1, -1, -1):
         value = v[given, i]
-        for j in range(i):
+        for j in range(i + 1, v.shape[1]):
             value -= m[ROOT, i, j] * v[into, j]
         v[into, i] = value * v[INVERSE, i]
 
@@ -55,9 +59,9 @@ def _solve(m: Lanes, v: Lanes, given: int, into: int) -> None:
 @inner
 def _solve_across(m: Lanes, v: Lanes, rows: Lanes, given: int, into: int) -> None:
     """rows[into] = R^-T rows[given]"""
-    for i in range(v.shape[1] - 1, -1, -1):
+    for i in range(v.shape[1]):
         value = rows[given, i]
-        for j in range(i + 1, v.shape[1]):
+        for j in range(i):
             value -= m[ROOT, j, i] * rows[into, j]
         rows[into, i] = value * v[INVERSE, i]
 
@@ -88,23 +92,23 @@ def to_effects(a: Arrays, batch: int, x: Floats, shared: Floats, m: Lanes, v: La
                     m[REACHED, i, j] += precision[batch, i, k] * factor[k, j]
 
     volume = lanes(1.0)
-    for i in range(size):
+    for i in range(size - 1, -1, -1):
         for j in range(i + 1):
-            m[ROOT, i, j] = (i == j) * 1.0 + factor[i, i] * m[REACHED, i, j]
+            m[ROOT, j, i] = (i == j) * 1.0 + factor[i, i] * m[REACHED, i, j]
         v[W, i] = factor[i, i] * v[LEFT, i]
         for k in range(i + 1, size):
             if a.free[k, i]:
                 v[W, i] += factor[k, i] * v[LEFT, k]
                 for j in range(i + 1):
-                    m[ROOT, i, j] += factor[k, i] * m[REACHED, k, j]
-        for j in range(i + 1):
-            value = m[ROOT, i, j]
-            for k in range(j):
+                    m[ROOT, j, i] += factor[k, i] * m[REACHED, k, j]
+        for j in range(i, -1, -1):
+            value = m[ROOT, j, i]
+            for k in range(i + 1, size):
                 value -= m[ROOT, i, k] * m[ROOT, j, k]
             if j == i:
                 v[INVERSE, i] = 1.0 / sqrt(value)
                 volume *= v[INVERSE, i]
-            m[ROOT, i, j] = value * v[INVERSE, j]
+            m[ROOT, j, i] = value * v[INVERSE, i]
     _solve(m, v, W, W)
     for i in range(size):
         v[Y, i] = v[W, i] + v[Z, i]
@@ -132,7 +136,7 @@ def carry_back(a: Arrays, batch: int, m: Lanes, v: Lanes, gradient: Floats) -> N
     _solve_across(m, v, v, A, C)
 
     for i in range(size):
-        for j in range(i + 1):
+        for j in range(i, size):
             back[i, j] = back[j, i] = v[Y, i] * v[A, j] + v[A, i] * v[W, j]
         back[i, i] += share
     for i in range(size):
