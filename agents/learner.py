@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 from choicegym.agents.compiler.tracing import Rule, check_offers, trace
 from choicegym.agents.model import Model
@@ -49,7 +48,7 @@ class Learner:
                 self._call["preference"](self.values, *pair, **context),
                 0,
             )
-        if any(math.isnan(logit) for logit in logits):
+        if any(map(math.isnan, logits)):
             raise ValueError(f"{self.model.name}'s preference is not a number.")
         return logits
 
@@ -102,25 +101,29 @@ class Learner:
         return Named("option", **self.model.start(self.values))
 
     def _seen(self, offer: Offer, position: int, outcome: float = math.nan) -> Named:
-        inputs = {name: float(values[position]) for name, values in offer.option_inputs.items()}
-        return self._showing(self.state[offer.options[position]], position, outcome, inputs)
+        option = self._showing(self.state[offer.options[position]], position, outcome)
+        for name, values in offer.option_inputs.items():
+            setattr(option, name, float(values[position]))
+        return option
 
     def _absent(self) -> Named:
         """`other` on a forced trial."""
-        inputs = dict.fromkeys(self.model.option_inputs, 0.0)
-        return self._showing(self._fresh(), -1, math.nan, inputs)
+        option = self._showing(self._fresh(), -1, math.nan)
+        vars(option).update(dict.fromkeys(self.model.option_inputs, 0.0))
+        return option
 
-    def _showing(
-        self, option: Named, position: int, outcome: float, inputs: Mapping[str, Any]
-    ) -> Named:
-        data = {"position": position, "outcome": outcome, "shown": float(outcome == outcome)}
-        held = vars(option)
-        for name, value in (*data.items(), *inputs.items()):
-            if name not in self.model.state:
-                held[name] = value
+    def _showing(self, option: Named, position: int, outcome: float) -> Named:
+        """A field of the model's own state keeps its name, if it has one of these."""
+        held, own = vars(option), self.model.state
+        if "position" not in own:
+            held["position"] = position
+        if "outcome" not in own:
+            held["outcome"] = outcome
+        if "shown" not in own:
+            held["shown"] = float(outcome == outcome)
         return option
 
 
 def _log_sum_exp(values: Sequence[float]) -> float:
     top = max(values)
-    return top + math.log(sum(math.exp(value - top) for value in values))
+    return top + math.log(sum([math.exp(value - top) for value in values]))

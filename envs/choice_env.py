@@ -161,6 +161,8 @@ def describe_actions(count: int) -> str:
 
 
 def read_action(action: Any, count: int) -> int:
+    if type(action) is int and 0 <= action < count:
+        return action
     value = np.asarray(action)
     if value.ndim or value.item() not in range(count):
         raise ValueError(f"The action must be {describe_actions(count)}, not {action!r}.")

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
+from gymnasium.vector.utils import CloudpickleWrapper
 
 from choicegym.envs.drawn_values import columns_of
 from choicegym.envs.episodes import Episodes
@@ -26,7 +27,9 @@ class TaskFamily(Task):
     """
 
     def __init__(self, task: Task, design: Design) -> None:
-        self.base, self.design, self.n_examples = task, design, task.n_examples
+        self.base, self.n_examples = task, task.n_examples
+        # Only cloudpickle can send a lambda to another process.
+        self._design, self._made_with = CloudpickleWrapper(cast(Any, design)), ((), {})
         rng = np.random.default_rng(0)
         self._sample = [draw_design(design, rng) for _ in range(task.n_examples)]
         names = columns_of(self._sample, self._sample)
@@ -46,6 +49,10 @@ class TaskFamily(Task):
                 f"design draws {clash}, which info or the trial table already has. Rename it."
             )
 
+    @property
+    def design(self) -> Design:
+        return cast(Design, self._design.fn)
+
     def make_run(self, rng: np.random.Generator, order: int) -> Table:
         return self.base.remade(**draw_design(self.design, rng)).make_run(rng, order)
 
@@ -55,14 +62,14 @@ class TaskFamily(Task):
     def deal(self, numbers: Ints, rng: np.random.Generator) -> Episodes:
         if self.kinds is None:
             return super().deal(numbers, rng)
-        designs = [self.design(rng) for _ in numbers]
+        designs = list(map(self.design, [rng] * len(numbers)))
         values = columns_of(designs, self._sample)
         return Episodes(self.kinds, self._member.draw_designs(designs, numbers, rng), values)
 
     def draw(self, numbers: Ints, rng: np.random.Generator) -> Schedules:
         if self._shared_runs is not None:
             return super().draw(numbers, rng)
-        designs = [self.design(rng) for _ in numbers]
+        designs = list(map(self.design, [rng] * len(numbers)))
         values = columns_of(designs, self._sample)
         if self._at_once:
             codes = self._member.draw_designs(designs, numbers, rng)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from choicegym.envs.episodes import Episodes
 from choicegym.envs.schedules import NONE, Schedules, numbered_positions, stack_runs
-from choicegym.envs.tasks.catalogue import Task, as_task
+from choicegym.envs.tasks.catalogue import Task, as_task, tasks_of_runs
 from choicegym.support.arrays import Bools, Ints
 from choicegym.trials.from_schedules import trial_table
 
@@ -169,8 +169,7 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
             raise ValueError("This is not a Gymnasium vector environment: use RecordTrials.")
         gym.vector.VectorWrapper.__init__(self, env)
         self._native = not hasattr(env.unwrapped, "get_attr")
-        inner: Any = env.unwrapped
-        self._first_task = as_task(env if self._native else inner.get_attr("unwrapped")[0])
+        self._first_task = as_task(env) if self._native else tasks_of_runs(env.unwrapped)[0]
         self._held: dict[int, Ints] = {}
         """By run, the moves of an episode that `clear` interrupted, until it is played on."""
         self._begin()

@@ -20,6 +20,7 @@ __all__ = [
     "as_task",
     "named_task",
     "task_or_bandit",
+    "tasks_of_runs",
 ]
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (RiskTask, ReversalTask)}
@@ -46,7 +47,7 @@ def as_task(task: Any) -> Task:
     else:
         env = getattr(task, "unwrapped", task)
         if isinstance(env, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
-            first, *others = map(as_task, env.get_attr("unwrapped"))
+            first, *others = tasks_of_runs(env)
             if not all(_same_trials(first, other) for other in others):
                 raise ValueError(
                     "This vector environment's runs have different designs. Use one vector "
@@ -60,6 +61,13 @@ def as_task(task: Any) -> Task:
         f"The task must be {', '.join(map(repr, TASKS))}, a Task, or a choicegym environment or "
         f"its id, not {task!r:.80}."
     )
+
+
+def tasks_of_runs(envs: Any) -> list[Task]:
+    """The task of each run in one of Gymnasium's own vector environments."""
+    # Asking a worker for an attribute that it lacks would end it.
+    ours = all(envs.call("has_wrapper_attr", "task"))
+    return [as_task(task) for task in (envs.get_attr("task") if ours else [envs.spec])]
 
 
 def _same_trials(one: Task, other: Task) -> bool:

@@ -53,6 +53,8 @@ class Cohort:
 class Simulation:
     """A cohort's parameters, and its trials one chunk at a time. The arguments are `simulate`'s."""
 
+    participants: pd.Index
+
     def __init__(
         self,
         task: Any,

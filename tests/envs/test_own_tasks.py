@@ -148,6 +148,7 @@ def test_a_recorded_table_makes_a_task_that_plays_as_it_did():
 def test_settings_replace_attributes_and_survive_pickling():
     task = pickle.loads(pickle.dumps(Drifting(length=5)))
     assert (task.n_trials, task.remade(noise=0).n_trials, Drifting().n_trials) == (5, 5, 30)
+    assert pickle.loads(pickle.dumps(TASKS["drawn lengths"])).make_env().reset(seed=0)[1]["length"]
     assert Awkward(4).remade(deals_stimuli=True).n_trials == 4
     with pytest.raises(TypeError, match="no setting lenght"):
         Drifting(lenght=5)
@@ -237,3 +238,19 @@ def test_the_risk_tasks_payoffs_can_be_drawn():
 def test_a_faulty_design_is_refused(design, message):
     with pytest.raises(ValueError, match=message):
         gym.make(REVERSAL, design=design)
+
+
+def test_a_formula_finds_a_learning_rate_that_follows_the_drawn_value():
+    env = cg.RecordTrials(gym.make(REVERSAL, conditions="HVLN", design=chance))
+    for seed in range(30):
+        (observation, info), done = env.reset(seed=seed), False
+        rate = 1 / (1 + np.exp(-10 * (info["win_probability"] - 0.75)))
+        agent = cg.make_agent("rw", env, learning_rate=rate, inverse_temperature=4, seed=seed)
+        while not done:
+            action = agent.act(observation)
+            following, reward, done, _, _ = env.step(action)
+            agent.update(observation, action, reward)
+            observation = following
+    fit = cg.fit(env.trials, "rw", formula={"learning_rate": "~ win_probability"})
+    slope = fit.effects.set_index("term").loc["win_probability"]
+    assert slope.estimate == pytest.approx(10, abs=3 * slope.se) and slope.low > 5

@@ -139,6 +139,8 @@ def test_the_wrong_wrapper_or_a_foreign_environment_is_refused():
         RecordVectorTrials(gym.make(RISK))
     with pytest.raises(ValueError, match="choicegym environment"):
         RecordTrials(gym.make("CartPole-v1"))
+    with pytest.raises(ValueError, match="choicegym environment"):
+        RecordVectorTrials(gym.make_vec("CartPole-v1", 2, "sync"))
 
 
 def test_an_episode_played_on_after_clear_comes_back_whole():
