@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from choicegym.fitting.design.settings import AUTOMATIC, Structure
+from choicegym.fitting.design.priors import LKJ_CONCENTRATION
+from choicegym.fitting.design.settings import AUTOMATIC
+from choicegym.fitting.guessers import SHARE_PRIOR, SLOPE_PRIOR
 from choicegym.fitting.hyperparameters import INTERVAL
 from choicegym.fitting.results.comparison import CRITERIA
 from choicegym.fitting.results.result import EXTRA_COST, Fit, Record
@@ -47,7 +49,7 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
     ]
     settings: dict[str, list[str]] = {}
     for fit in given:
-        for sentence in (f"learning {restarts_in_words(fit)}.", *_settings(fit.record)):
+        for sentence in (f"learning {restarts_in_words(fit)}.", *_settings(fit)):
             settings.setdefault(sentence, []).append(fit.record.model)
     for sentence, whose in settings.items():
         if len(whose) == len(records):
@@ -70,7 +72,7 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
             "probabilities."
         )
     if failed := [fit.name for fit in given if not fit.converged]:
-        sentences.append(f"{len(failed)} of the fits did not converge: {in_words(failed)}.")
+        sentences.append(f"The fit{'s' * (len(failed) > 1)} {in_words(failed)} did not converge.")
     seeds = list(dict.fromkeys(str(record.seed) for record in records))
     seeded = f" The seed was {seeds[0]}." if len(seeds) == 1 else ""
     return " ".join([*sentences, f"The models' intervals are {INTERVAL:.0%}.{seeded}"])
@@ -107,8 +109,8 @@ def _trials(indexes: Sequence[TrialIndex]) -> list[str]:
     return [text for text, kind in kinds.items() if any(kind(index).any() for index in indexes)]
 
 
-def _settings(record: Record) -> list[str]:
-    structure = record.structure
+def _settings(fit: Fit) -> list[str]:
+    record, structure = fit.record, fit.record.structure
     free = [p["name"] for p in record.parameters if p["name"] not in structure["fixed"]]
 
     def grouped(setting: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -137,11 +139,12 @@ def _settings(record: Record) -> list[str]:
         for formula, who in grouped(structure["formula"])
     ]
     found += [f"the random effects of {who} were {at}." for at, who in grouped(structure["random"])]
-    if structure["formula"].keys() - structure["random"].keys():
+    within = any(variable.within for variable in fit.design.variables.values())
+    if within and structure["formula"].keys() - structure["random"].keys():
         other = "any other" if structure["random"] else "each"
         found.append(f"{other} within-participant term had a random slope.")
     if free:
-        found += _assumptions(Structure(**structure), record.method)
+        found += _assumptions(fit)
     for level, names in structure["ties"]:
         found.append(f"the parameters {in_words(names)} were one{level and f' in {level}'}.")
     found += [
@@ -150,28 +153,45 @@ def _settings(record: Record) -> list[str]:
     return found
 
 
-def _assumptions(structure: Structure, method: str) -> list[str]:
+def _assumptions(fit: Fit) -> list[str]:
     """Where the hierarchy goes beyond independent parameters and one population."""
+    design, structure, sampled = fit.design, fit.design.structure, fit.method == "mcmc"
+    traits = [name for name, variable in design.variables.items() if not variable.within]
+    levels = fit.individuals.index.to_frame(index=False)
+    repeated = [
+        c for c in design.split_columns if levels.groupby("participant")[c].nunique().max() > 1
+    ]
+    groups = [column for column in design.split_columns if column not in repeated]
     among = {
         AUTOMATIC: "the parameters",
         "all": "all individual effects",
         True: "the individual effects on each parameter",
     }
-    found = [f"{among[structure.correlated]} could correlate."] if structure.correlated else []
-    if structure.guessers:
+    found = []
+    if structure.correlated and len(fit.correlations):
+        role = "prior" if sampled else "penalty"
         found.append(
-            "each participant either followed the model or guessed, the share who guessed could "
-            "differ by group and trait, and nobody was excluded for guessing."
+            f"{among[structure.correlated]} could correlate, under an "
+            f"LKJ({LKJ_CONCENTRATION:g}) {role}."
         )
-    if structure.robust and method != "mcmc":
+    if structure.guessers:
+        slopes = f", and could differ by {in_words(groups + traits)} (Normal{SLOPE_PRIOR})"
+        found.append(
+            "each participant either followed the model or guessed, and nobody was excluded for "
+            f"guessing. The log-odds of guessing had a Normal{SHARE_PRIOR} prior"
+            f"{slopes * bool(groups + traits)}."
+        )
+    if structure.robust and not sampled:
         found.append(
             "standard errors came from a jackknife over participants, with Satterthwaite's "
             "degrees of freedom."
         )
-    elif structure.robust and structure.formula:
-        found.append("the spread between participants could differ by group and trait.")
-    if structure.robust and structure.by:
-        found.append("contrasts between levels with the same participants were paired.")
+    elif structure.robust and traits:
+        found.append(f"the spread between participants could differ by {in_words(traits)}.")
+    if structure.robust and repeated:
+        found.append(
+            f"contrasts between levels of {in_words(repeated)} were paired by participant."
+        )
     return found
 
 

@@ -233,7 +233,11 @@ def test_the_report_gives_each_persons_probability_of_guessing(trials, tmp_path)
     plain = cg.fit(both, "rw", correlated=False, guessers=False)
     for said in ("guessed", "could correlate", "jackknife", "a penalty of 1"):
         assert said in methods_text([fit, fit]) and said not in methods_text([plain, plain])
-    assert "Missed trials" not in methods_text(fit)
+    assert "could differ by group" in methods_text(fit)
+    for absent in ("Missed trials", "random slope", "paired"):
+        assert absent not in methods_text(fit)
+    one = methods_text(cg.fit(both, "rw", by="noise", fixed={"inverse_temperature": 3}))
+    assert "levels of noise were paired" in one and "could differ" not in one
 
 
 @pytest.mark.parametrize(
