@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import choicegym as cg
-from choicegym.agents.models.catalogue import PAPER_MODELS
+from choicegym.envs.tasks.catalogue import TASKS
 from choicegym.studies.planning.recover_cohorts import fit_cohorts, named_population
 
 MODELS = {"default": {}, "papers": {"correlated": False, "guessers": False}}
@@ -62,12 +62,12 @@ def recovery(asked):
     populations = {
         (name, model): named_population(population, cg.get_model(model))
         for name, _, population, _, _ in studies
-        for model in PAPER_MODELS[name]
+        for model in TASKS[name].models
     }
     for seed in range(asked.cohorts):
         found = {}
         for name, task, _, n, by in studies:
-            for model in (models := PAPER_MODELS[name]):
+            for model in (models := TASKS[name].models):
                 population = populations[name, model]
                 trials = cg.simulate(task, model, n, population=population, seed=seed).trials
                 for label, how in MODELS.items():

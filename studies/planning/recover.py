@@ -9,7 +9,7 @@ import pandas as pd
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
 from choicegym.envs.arguments import whole_number
-from choicegym.envs.tasks.catalogue import as_task
+from choicegym.envs.tasks.catalogue import as_task, named_task
 from choicegym.fitting.results.comparison import CRITERIA
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.planning.recover_cohorts import TaskCohorts, fit_cohorts, named_population
@@ -219,7 +219,7 @@ def _from_fits(
     truth = truth or ("individuals" if alone else "population")
     # One fit may have had groups or traits joined that another lacks.
     trials = max((fit.trials for fit in fits.values()), key=lambda table: table.shape[1])
-    task = replay.get("task") or trials.attrs.get("task")
+    task = replay.get("task") or named_task(trials.attrs.get("task"))
     replay |= {"task": task and as_task(task)}
     cohorts = {
         name: fit_cohorts(fit, trials, n, truth, replay, shifts[name]) for name, fit in fits.items()

@@ -136,7 +136,8 @@ def fit_cohorts(
     centres = pd.DataFrame(values[rows], index=index, columns=fit.individuals.columns)
     links = {parameter.name: parameter.link for parameter in fit.design.free}
     table = _stand_ins(table, real, n)[1]
-    return FitCohorts(fit.model, table, centres, loadings, links, replay, shift)
+    as_fitted = replay | {"reset": fit.record.reset}
+    return FitCohorts(fit.model, table, centres, loadings, links, as_fitted, shift)
 
 
 def _stand_ins(table: pd.DataFrame, real: tuple[str, ...], n: int) -> tuple[Ints, pd.DataFrame]:

@@ -212,3 +212,31 @@ def test_the_ideal_observer_is_calibrated_and_beats_the_textbook_agents(design):
         earned[name] = np.mean(rewards)
     assert max(earned, key=earned.get) == "ideal_observer" and earned["ucb"] > earned["random"]
     assert np.mean(expected) == pytest.approx(earned["ideal_observer"], abs=0.04 * np.std(rewards))
+
+
+def test_recovery_from_a_fit_of_your_own_task_carries_learning_as_the_fit_did():
+    class Steady(cg.Task):
+        def make_run(self, rng, order):
+            outcomes = rng.normal([0.5, 0, -0.5], 1, (60, 3))
+            return {"options": list("abc"), "outcomes": outcomes, "block": np.arange(60) // 2}
+
+    trials = cg.simulate(Steady(), "rw", 40, reset="participant", seed=0).trials
+    found = cg.recover(cg.fit(trials, "rw", reset="participant"), replicates=1, workers=1)
+    # Twins who restarted every other trial would be fitted as nearly random.
+    assert abs(found.parameters.bias.xs("inverse_temperature", level="parameter").item()) < 0.8
+
+
+def test_complete_feedback_teaches_the_risk_observer_sooner():
+    early = {}
+    for feedback in ("partial", "complete"):
+        envs = gym.make_vec("choicegym/RiskPairs-v0", 300, feedback=feedback)
+        agent, correct = cg.reference_agent("ideal_observer", envs, seed=0), []
+        observations, _ = envs.reset(seed=0)
+        for _ in range(12):
+            actions = agent.act(observations)
+            following, paid, _, _, info = envs.step(actions)
+            agent.update(observations, actions, paid)
+            observations = following
+            correct.extend(info["correct"][info["correct"] >= 0])
+        early[feedback] = np.mean(correct)
+    assert early["complete"] > early["partial"] + 0.03

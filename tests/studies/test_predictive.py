@@ -214,3 +214,14 @@ def test_studies_with_magnitudes_or_three_options_are_checked(shared, name, mode
     check = cg.predictive_check(cg.fit(trials, model, reset="block"), replicates=20)
     found = row(check, "reward", FREE)
     assert source in check.source and found.predicted == pytest.approx(found.observed, abs=0.06)
+
+
+def test_the_fix_for_independent_arms_lets_the_true_model_pass():
+    task = cg.ReversalTask(
+        conditions="LVLN", independent=True, win_probability=0.9, other_probability=0.6
+    )
+    trials = cg.simulate(task, "rw", 50, shared_schedule=False, seed=0).trials
+    fit = cg.fit(trials.drop(columns="forgone"), "rw")
+    with pytest.raises(ValueError, match="payoffs='observed'"):
+        cg.predictive_check(fit)
+    assert cg.predictive_check(fit, payoffs="observed").table.p.between(0.02, 0.98).all()
