@@ -224,4 +224,6 @@ def test_the_fix_for_independent_arms_lets_the_true_model_pass():
     fit = cg.fit(trials.drop(columns="forgone"), "rw")
     with pytest.raises(ValueError, match="payoffs='observed'"):
         cg.predictive_check(fit)
-    assert cg.predictive_check(fit, payoffs="observed").table.p.between(0.02, 0.98).all()
+    # Only the free-running rows learn from the redrawn outcomes.
+    table = cg.predictive_check(fit, payoffs="observed").table
+    assert table.p[table.kind == FREE].between(0.02, 0.98).all()
