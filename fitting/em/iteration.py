@@ -23,9 +23,11 @@ GAIN_TOLERANCE = 0.005
 # Correlations and guessers add many weak directions, each with a little gain left to give.
 TOLERANCE_OF_AN_EXTRA = 0.25
 LONGEST_SHARE = 16
+CREEPING = 0.2
+NEAR_A_BOUND = 0.04
 STARTS = 4
 # Needing more iterations than this is a sign of weak data, whose evidence may have several peaks.
-EASY_ITERATIONS = 10
+EASY_ITERATIONS, MORE_WITH_EXTRAS = 10, 2
 RESTARTS = 3
 # Rival peaks were seen in small samples. In a large one, restarts mostly repeat a slow ridge.
 MOST_UNITS_TO_RESTART = 200
@@ -49,7 +51,7 @@ class Iteration:
         self.leniency = 1 + TOLERANCE_OF_AN_EXTRA * count_extras(problem)
         self.population = start or problem.typical_population()
         self.floors = 0.25 * problem.effect_scales
-        self.count = 0
+        self.count = self.hard_count = 0
         surface = self._surface()
         self._climb(surface, surface.starts(1, rng)[:, 0])
         self.others = self.sites
@@ -134,10 +136,23 @@ class Iteration:
                 share = min(2 * share, LONGEST_SHARE, max(1, 0.5 / (abs(step).max() + 1e-9)))
             else:
                 share = min(share * 1.2, max(share, 1))
-            self.population, last_step = self.evidence.unpack(start + share * step * scales), step
+            # What is not creeping has arrived, and a long step would throw it off again.
+            creeping = (step * last_step > 0) & (abs(step) > CREEPING * abs(step).max())
+            moved = np.where(creeping, share, min(share, 1)) * step * scales
+            self.population, last_step = self.evidence.unpack(start + moved), step
             self.count += 1
+            self.hard_count += not self._is_at_a_bound()
             self.advance(1)
             if gain * share**2 < tolerance:
+                return True
+        return False
+
+    def _is_at_a_bound(self) -> bool:
+        """Then slow progress says nothing of rival peaks: the link's scale has no end."""
+        for place in np.flatnonzero(self.evidence.bounded):
+            link = self.problem.coefficients[place][0].parameters[0].link
+            median = link.to_natural(self.population.coefficients[place])
+            if min(median - link.low, link.high - median) < NEAR_A_BOUND * (link.high - link.low):
                 return True
         return False
 
@@ -230,7 +245,8 @@ def fit_em(
 ) -> Estimate:
     state, notes = Iteration(problem, rng, advance), list[str]()
     converged = state.converge() if sampled else state.converge_on_modes()
-    if sampled and state.count > EASY_ITERATIONS and len(problem.units) <= MOST_UNITS_TO_RESTART:
+    easy = EASY_ITERATIONS + MORE_WITH_EXTRAS * problem.structure.robust
+    if sampled and state.hard_count > easy and len(problem.units) <= MOST_UNITS_TO_RESTART:
         state, converged, notes = _best_of_restarts(state, converged)
     population, evidence = state.population, state.evidence
     origins, factor = problem.means(population.coefficients), population.factor

@@ -2,8 +2,8 @@
 
 Plain EM moves the population to the moments of the posteriors, which takes hundreds of iterations
 when an SD is near 0. Maximising the evidence of the normal sites has the same fixed point, and
-reaches it in a few. Two weak penalties join the evidence: the prior on the share of guessers, and
-one that keeps correlations off ±1, where a small sample would otherwise put them.
+reaches it in a few. By default three weak penalties join the evidence. They keep the share of
+guessers off 0, correlations off ±1, and the mean of a parameter at its bound finite.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ from choicegym.support.arrays import Floats, Ints
 # The penalty is LKJ's log density, for the covariance plus this share of each spread, squared.
 # That leaves it smooth where an SD is 0.
 SMOOTHING = 0.1
+# The SD of the normal penalty on a bounded parameter's mean: for a learning rate, 6 logits.
+BOUNDED_SPREADS = 5.0
 # With a free entry for every so many of the factor's, one matrix product beats picking them out.
 DENSE_RATIO = 8
 
@@ -77,6 +79,8 @@ class SiteEvidence:
         self.scales = np.concatenate(
             [problem.coefficient_scales, problem.effect_scales[self.rows], mixture.priors[:, 1]]
         )
+        links = [effect.parameters[0].link for effect, _ in problem.coefficients]
+        self.bounded = problem.is_intercept & [link.bounded for link in links]
         factor, origins = found.factor, problem.means(current.coefficients)
         self.sites = Sites.behind(origins, factor, found.mean, found.covariance)
         # Sites drop the part of a posterior that is wider than the prior. Its pull towards a
@@ -163,6 +167,13 @@ class SiteEvidence:
         information[means, entries] += mixed[:, self.rows, self.columns]
         information[entries, means] = information[means, entries].T
 
+        if problem.structure.robust:
+            places = np.flatnonzero(self.bounded)
+            reach = BOUNDED_SPREADS * self.scales[places]
+            away = (packed[places] - problem.typical_population().coefficients[places]) / reach
+            penalty -= away @ away / 2
+            gradient[places] -= away / reach
+            information[places, places] += reach**-2.0
         if mixture.size:
             rest, (centre, spread) = slice(entries.stop, None), mixture.priors.T
             share, standard = (

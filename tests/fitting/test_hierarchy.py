@@ -80,7 +80,7 @@ def test_em_finds_the_maximum_that_quadrature_finds(mixed, exact):
         factor = np.array([[x[2], 0], [x[3], x[4]]])
         smoothed = factor @ factor.T + np.diag([0.12, 0.08]) ** 2
         penalty = np.log(1 - smoothed[0, 1] ** 2 / smoothed.diagonal().prod())
-        penalty += stats.norm.logpdf(x[5], -3, 1.5)
+        penalty += stats.norm.logpdf([x[5], x[0]], [-3, logit(0.4)], [1.5, 6]).sum()
         return -logsumexp(exact.terms(x[:2], factor, x[5]), axis=0).sum() - penalty
 
     ours = np.concatenate([found.coefficients, found.factor[np.tril_indices(2)], found.guessing])
