@@ -32,10 +32,10 @@ from .papers.replicate import Replication as Replication
 from .papers.replicate import replicate as replicate
 from .studies.benchmarks.benchmark import benchmark as benchmark
 from .studies.benchmarks.result import Benchmark as Benchmark
+from .studies.planning.power import Power as Power
 from .studies.planning.power import power as power
-from .studies.planning.power_result import Power as Power
+from .studies.planning.recover import Recovery as Recovery
 from .studies.planning.recover import recover as recover
-from .studies.planning.recover_result import Recovery as Recovery
 from .studies.reports.fit_figures import plot_checks as plot_checks
 from .studies.reports.fit_figures import plot_comparison as plot_comparison
 from .studies.reports.fit_figures import plot_contrast as plot_contrast

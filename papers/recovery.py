@@ -10,9 +10,8 @@ from choicegym.papers import mccoy_models, oba_models
 from choicegym.papers.fitting import ASSUMPTIONS, Fitter
 from choicegym.papers.report import PaperReport
 from choicegym.papers.wording import number, series, words
-from choicegym.studies.planning.recover import recover
+from choicegym.studies.planning.recover import Recovery, recover
 from choicegym.studies.planning.recover_report import add_recovery
-from choicegym.studies.planning.recover_result import Recovery
 from choicegym.studies.reports.parts import or_say_why
 
 OBA_SIZE = 100

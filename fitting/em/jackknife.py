@@ -8,7 +8,6 @@ Satterthwaite's, from how unequally people bear on it (after Bell & McCaffrey 20
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from choicegym.fitting.em.population_step import SiteEvidence
 from choicegym.fitting.em.sites import times
@@ -38,11 +37,9 @@ def jackknife(evidence: SiteEvidence, packed: Floats, covariance: Floats) -> Jac
     leverage = weight @ design.swapaxes(1, 2) @ influence
     left_out = np.linalg.inv(np.eye(problem.size) - MOST_LEVERAGE * leverage)
 
-    slopes = trying[:, None] * evidence.unit_slopes(population, fitted)
+    slopes = evidence.scores(population, fitted)
     scaled = replace(fitted, residual=times(left_out, fitted.residual))
-    slopes[:, :count] = trying[:, None] * evidence.unit_slopes(population, scaled)[:, :count]
-    not_guessing = 1 - expit(mixture.log_odds(population.guessing))
-    slopes[:, evidence.entries.stop :] += not_guessing[:, None] * mixture.terms
+    slopes[:, :count] = evidence.scores(population, scaled)[:, :count]
     moves = slopes @ covariance[:, :count] * np.sqrt(1 - 1 / len(slopes))
 
     # The variance of each move if the model held, which is each person's say in the error.

@@ -238,11 +238,13 @@ class SiteEvidence:
         pull, reach = 2 / self.scales**2, 1.5 * self.scales
         # The share of guessers has a prior, and needs no other pull.
         pull[self.entries.stop :] = 0
+        at_start = self.evaluate(start)
+        bend = np.diag(pull) + self._missing_information(start, at_start[2])
 
         def pulled(packed: Floats) -> tuple[float, Floats, Floats]:
-            value, gradient, information = self.evaluate(packed)
             moved = packed - start
-            return value - pull @ moved**2 / 2, gradient - pull * moved, information + np.diag(pull)
+            value, gradient, information = self.evaluate(packed) if moved.any() else at_start
+            return value - moved @ bend @ moved / 2, gradient - bend @ moved, information + bend
 
         packed = start.copy()
         value, gradient, information = pulled(packed)
@@ -271,6 +273,42 @@ class SiteEvidence:
             value, gradient, information = tried
         return packed, max(value - baseline, promised)
 
+    def scores(self, population: Population, fitted: Fitted) -> Floats:
+        """[unit, packed]: the slope of each unit's log evidence."""
+        mixture = self.mixture
+        trying = mixture.weigh(fitted.log_evidence, population.guessing)[1]
+        scores = trying[:, None] * self.unit_slopes(population, fitted)
+        expected = expit(-mixture.log_odds(population.guessing))
+        scores[:, self.entries.stop :] += expected[:, None] * mixture.terms
+        return np.asarray(scores)
+
+    def _missing_information(self, packed: Floats, information: Floats) -> Floats:
+        """What the sites' curvature in the covariance and the guessers' share plainly lacks.
+
+        A flat site promises ever more from a wider population, where the true likelihood levels
+        off. Many of them can cancel the curvature along a ridge. The units' slopes are exact, and
+        their scatter estimates the same information, so that sets a floor.
+        """
+        missing, count = np.zeros_like(information), self.entries.start
+        if not self.problem.structure.robust:
+            return missing
+        population, square = self.unpack(packed), np.outer(self.scales, self.scales)
+        scores = self.scores(population, self.fitted(population)) * self.scales
+        scores -= scores.mean(axis=0)
+
+        def beyond_the_means(matrix: Floats) -> Floats:
+            own, mixed = matrix[:count, :count] + 1e-2 * np.eye(count), matrix[:count, count:]
+            return np.asarray(matrix[count:, count:] - mixed.T @ np.linalg.solve(own, mixed))
+
+        # By chance alone the scatter is up to this many times too large (Marchenko & Pastur 1967).
+        excess = (1 + np.sqrt(len(packed) / len(scores))) ** 2
+        scatter = beyond_the_means(scores.T @ scores) / excess
+        lacking = scatter - beyond_the_means(information * square)
+        root = with_eigenvalues(scatter, lambda x: np.sqrt(x.clip(0) + 1))
+        standard = np.linalg.solve(root, np.linalg.solve(root, lacking).T)
+        missing[count:, count:] = root @ with_eigenvalues(standard, lambda x: x.clip(0)) @ root
+        return np.asarray(missing / square)
+
     def trying(self, population: Population) -> Floats:
         """The probability that each unit tries."""
         return self.mixture.weigh(self.fitted(population).log_evidence, population.guessing)[1]
@@ -280,6 +318,7 @@ class SiteEvidence:
         information, count = self.evaluate(packed)[2], self.entries.start
         excess = self.trying(self.unpack(packed))[:, None, None] * self.excess
         information[:count, :count] -= self.coefficient_information(excess)
+        information += self._missing_information(packed, information)
         square = np.outer(self.scales, self.scales)
         inverse = with_eigenvalues(information * square, lambda x: 1 / np.maximum(abs(x), 1e-2))
         return np.asarray(inverse * square)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -21,11 +22,11 @@ from choicegym.envs.tasks.catalogue import as_task
 from choicegym.fitting.fit import fit
 from choicegym.studies.planning.power_designs import trials_per_block, two_level_factor, with_trials
 from choicegym.studies.planning.power_effects import GROUPS, KINDS, Effect, read_spreads
-from choicegym.studies.planning.power_result import DESIGN, Power
+from choicegym.studies.planning.power_result import DESIGN, PowerTables
 from choicegym.studies.planning.recover_cohorts import check_cohort_size, named_population
 from choicegym.studies.simulation.populations import Normal, read_population
 from choicegym.studies.simulation.simulate import Simulation
-from choicegym.studies.sweeps.fits import check_options
+from choicegym.studies.sweeps.fits import check_options, reset_of
 from choicegym.studies.sweeps.sweep import check_size, read_seed, run_sweep, seed_for
 from choicegym.support.files import PathLike
 
@@ -36,6 +37,16 @@ DEFAULT_CORRELATION = 0.5
 LEAST_PARTICIPANTS = 4
 
 
+class Power(PowerTables):
+    """What `power` returns."""
+
+    def write(self, folder: PathLike, *, overwrite: bool = False) -> Path:
+        """Write report.html, its figures and the tables, and return the page's path."""
+        from choicegym.studies.planning.power_report import write_power
+
+        return write_power(self, folder, overwrite=overwrite)
+
+
 @dataclass(frozen=True)
 class PowerJob:
     """Simulates one study, and estimates its effect."""
@@ -44,6 +55,7 @@ class PowerJob:
     model: Model
     population: dict[str, Any]
     shared_schedule: bool | None
+    reset: list[str]
     effect: Effect
     sizes: dict[float, float]
     fitted_model: Model
@@ -58,6 +70,7 @@ class PowerJob:
             n,
             population=self.population | effect.population(standard),
             correlation=effect.correlation,
+            reset=self.reset,
             shared_schedule=self.shared_schedule,
             seed=seed,
         )
@@ -128,7 +141,8 @@ def power(
     fitted_model: the model that the study would fit, if not the one that generates its data.
     workers, client, checkpoint, overwrite: as for `recover`.
     fit_options: `method` and the other arguments of `fit`. By default the formula estimates the
-        effect on every parameter, as a study that does not know the truth would.
+        effect on every parameter, as a study that does not know the truth would. `reset` is the
+        simulated participants' too.
     """
     task, model, seed = as_task(task), get_model(model), read_seed(seed)
     fitted, options = get_model(fitted_model or model), check_options(fit_options)
@@ -157,7 +171,11 @@ def power(
     sizes = {one: planted.standard(one, units) for one, _, _ in cells}
     if "formula" not in options:
         options["formula"] = _formulas(task, fitted, planted, drawn, options)
-    job = PowerJob(tasks, model, drawn, shared_schedule, planted, sizes, fitted, options, seed)
+    reset = reset_of(model, options.get("reset"), population)
+    options.setdefault("reset", fitted.reset or reset)
+    job = PowerJob(
+        tasks, model, drawn, shared_schedule, reset, planted, sizes, fitted, options, seed
+    )
     # Bad settings show here, before any work is handed out.
     job.study(0.0, counts[0], lengths[0], seed)
     # The test is applied afterwards, so a saved sweep serves any level, side and target.

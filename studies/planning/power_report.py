@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from choicegym.studies.planning.power_result import Power
+from choicegym.studies.planning.power_result import PowerTables
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin
 from choicegym.studies.sweeps.report import add_problems, add_table, write_folder
@@ -13,7 +13,7 @@ TABLES = ("power", "smallest", "fits")
 
 
 def add_power(
-    report: Report, power: Power, *, prefix: str = "", title: str | None = "Power"
+    report: Report, power: PowerTables, *, prefix: str = "", title: str | None = "Power"
 ) -> None:
     prefix = begin(report, title, prefix)
     report.bullets(power.conclusions)
@@ -42,7 +42,7 @@ def add_power(
     )
 
 
-def write_power(power: Power, folder: PathLike, *, overwrite: bool = False) -> Path:
+def write_power(power: PowerTables, folder: PathLike, *, overwrite: bool = False) -> Path:
     report = Report("Power", simulated=True, seed=power.seed)
     add_power(report, power, title=None)
     test: dict[str, Any] = {

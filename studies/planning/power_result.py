@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from choicegym.analysis.stats.power import Alternative
 from choicegym.studies.planning.power_effects import Effect
 from choicegym.studies.reports.tables import as_text
 from choicegym.studies.sweeps.sweep import FAILED, NOT_CONVERGED, OK, tally
-from choicegym.support.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +29,7 @@ def binomial_interval(hits: Any, count: Any, confidence: float = 0.95) -> tuple[
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Power:
+class PowerTables:
     """What `cg.power` returns. All of it is simulated; docs/planning.md describes each table.
 
     Attributes:
@@ -178,12 +176,6 @@ class Power:
         from choicegym.analysis.plots.planning import power_curves
 
         return power_curves(self.table, alpha=self.alpha, target=self.target, unit=self._unit)
-
-    def write(self, folder: PathLike, *, overwrite: bool = False) -> Path:
-        """Write report.html, its figures and the tables, and return the page's path."""
-        from choicegym.studies.planning.power_report import write_power
-
-        return write_power(self, folder, overwrite=overwrite)
 
     def __repr__(self) -> str:
         table = as_text(self.table.drop(columns=["wrong_sign", "replicates"]), 200)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -14,10 +15,10 @@ from choicegym.fitting.results.comparison import CRITERIA
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.planning.recover_cohorts import TaskCohorts, fit_cohorts, named_population
 from choicegym.studies.planning.recover_job import RecoveryJob
-from choicegym.studies.planning.recover_result import Recovery, estimates_table
+from choicegym.studies.planning.recover_result import RecoveryTables, estimates_table
 from choicegym.studies.simulation.populations import read_population
 from choicegym.studies.simulation.simulate import MOST_PARTICIPANTS
-from choicegym.studies.sweeps.fits import check_options, options_of, own_part
+from choicegym.studies.sweeps.fits import check_options, options_of, own_part, reset_of
 from choicegym.studies.sweeps.sweep import check_size, read_seed, run_sweep
 from choicegym.support.files import PathLike
 from choicegym.trials.schema import TrialTableError
@@ -26,6 +27,16 @@ Models = Model | str | Sequence[Model | str]
 
 DEFAULT_SIZE = 100
 DEFAULT_REPLICATES = 10
+
+
+class Recovery(RecoveryTables):
+    """What `recover` returns."""
+
+    def write(self, folder: PathLike, *, overwrite: bool = False) -> Path:
+        """Write report.html, its figures and the tables, and return the page's path."""
+        from choicegym.studies.planning.recover_report import write_recovery
+
+        return write_recovery(self, folder, overwrite=overwrite)
 
 
 def recover(
@@ -66,7 +77,7 @@ def recover(
     checkpoint: a file that saves each fit as it ends, so that the same call resumes. `overwrite`
         replaces one that has other settings.
     fit_options: `method`, `by` and the other arguments of `fit`. By default, parameters are split
-        by any condition that the true values differ in.
+        by any condition that the true values differ in. From a task, `reset` is the cohorts' too.
     """
     seed, changes = read_seed(seed), check_options(fit_options)
     whole_number("replicates", replicates)
@@ -101,6 +112,7 @@ def recover(
         cohorts, origin = _from_fits(fits, n, truth, dict(replay or {}), shifts)
     else:
         n = n or (None if hasattr(parameters, "columns") else DEFAULT_SIZE)
+        drawing["reset"] = changes.get("reset")
         cohorts, origin = _from_task(as_task(source), generating, n, drawing, shifts)
     # Bad settings show here, before any work is handed out.
     try:
@@ -119,6 +131,9 @@ def recover(
     for name, candidate in models.items():
         own = {key: own_part(candidate, value, every) for key, value in changes.items()}
         usual = {"method": next((fit.method for fit in fits.values()), "em"), **default}
+        usual["reset"] = reset_of(candidate, None, next(iter(fits.values()), population))
+        if not fits and name in cohorts:
+            usual["reset"] = cohorts[name].options["reset"]
         options[name] = options_of(fits[name], own) if name in fits else usual | own
     methods = list(dict.fromkeys(own["method"] for own in options.values()))
     if len({CRITERIA[method] for method in methods}) > 1:
@@ -190,6 +205,7 @@ def _from_task(
         own = population[name] if by_model else own_part(model, population, every)
         read = named_population(own, model) if isinstance(own, str) else read_population(model, own)
         options = drawing | {"population": read or None, "correlation": drawing["correlation"] or 0}
+        options["reset"] = reset_of(model, drawing["reset"], own)
         options["parameters"] = own_part(model, drawing["parameters"], every)
         cohorts[name] = TaskCohorts(task, model, n, options, shifts[name])
     values = "the default population"

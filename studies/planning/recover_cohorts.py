@@ -40,7 +40,8 @@ class TaskCohorts:
         simulation = Simulation(self.task, self.model, self.n, **self.options, seed=seed)
         check_cohort_size(len(simulation.participants) * simulation.task.n_trials)
         simulation.parameters = _shifted(simulation.parameters, self.shift)
-        return Cohort(pd.concat(simulation.chunks(), ignore_index=True), simulation.parameters)
+        trials = pd.concat(simulation.chunks(), ignore_index=True)
+        return Cohort(trials, simulation.parameters, simulation.guessers)
 
 
 def check_cohort_size(trials: int) -> None:
@@ -65,7 +66,14 @@ def named_population(name: str, model: Model) -> dict[str, Any]:
     cohort = simulate(entry["task"], entry["model"], REFERENCE_SIZE, population=name, seed=0)
     split = [str(level) for level in cohort.parameters.index.names[1:]]
     # The named populations have neither correlations nor guessers.
-    found = fit_model(cohort.trials, model, by=split, correlated=False, guessers=False)
+    found = fit_model(
+        cohort.trials,
+        model,
+        by=split,
+        reset=model.reset or "block",
+        correlated=False,
+        guessers=False,
+    )
     # Rounded, so that the last digits of another machine's fit do not stop a sweep resuming.
     return read_population(model, found.population.round(3))
 

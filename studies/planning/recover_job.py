@@ -61,6 +61,11 @@ def _cells(cohort: Cohort, found: Fit) -> Iterator[dict[str, Any]]:
     codes = {name: pd.factorize(texts)[0] for name, texts in labels.items()}
     owner = stretches.participant
 
+    # A guesser's parameters played no part, so there is nothing of them to recover.
+    guessed = np.zeros(len(index.participants), bool)
+    if cohort.guessers is not None:
+        guessed = cohort.guessers[list(index.participants)].to_numpy()
+
     def firsts(*columns: Any) -> Any:
         return np.unique(np.column_stack([owner, *columns]), axis=0, return_index=True)[1]
 
@@ -74,6 +79,7 @@ def _cells(cohort: Cohort, found: Fit) -> Iterator[dict[str, Any]]:
             if len(firsts(*others)) == len(firsts(*others, *values[:2])):
                 del kept[name]
         rows = firsts(*kept.values())
+        rows = rows[~guessed[owner[rows]]]
         places: dict[tuple[str, ...], list[int]] = {}
         texts = [labels[name].to_numpy() for name in kept]
         for row in rows:

@@ -6,7 +6,7 @@ from pathlib import Path
 from choicegym.analysis.labels import readable
 from choicegym.analysis.plots.planning import MOST_POINTS
 from choicegym.fitting.hyperparameters import INTERVAL
-from choicegym.studies.planning.recover_result import Recovery
+from choicegym.studies.planning.recover_result import RecoveryTables
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, or_say_why
 from choicegym.studies.sweeps.report import add_problems, add_table, write_folder
@@ -17,7 +17,7 @@ TABLES = ("recovery", "tradeoffs", "estimates", "fits", "confusion", "inversion"
 
 def add_recovery(
     report: Report,
-    recovery: Recovery,
+    recovery: RecoveryTables,
     *,
     models: Sequence[str] | None = None,
     prefix: str = "",
@@ -41,7 +41,7 @@ def add_recovery(
             _add_parameters(report, recovery, model, prefix)
 
 
-def _add_models(report: Report, recovery: Recovery, prefix: str) -> None:
+def _add_models(report: Report, recovery: RecoveryTables, prefix: str) -> None:
     confusion, inversion = recovery.confusion, recovery.inversion
     assert confusion is not None and inversion is not None and recovery.differences is not None
     criterion = readable(recovery.criterion)
@@ -71,7 +71,7 @@ def _add_models(report: Report, recovery: Recovery, prefix: str) -> None:
     )
 
 
-def _add_parameters(report: Report, recovery: Recovery, model: str, prefix: str) -> None:
+def _add_parameters(report: Report, recovery: RecoveryTables, model: str, prefix: str) -> None:
     report.figure(
         f"{prefix}recovery_{model}",
         recovery.plot(model),
@@ -98,7 +98,7 @@ def _add_parameters(report: Report, recovery: Recovery, model: str, prefix: str)
         )
 
 
-def write_recovery(recovery: Recovery, folder: PathLike, *, overwrite: bool = False) -> Path:
+def write_recovery(recovery: RecoveryTables, folder: PathLike, *, overwrite: bool = False) -> Path:
     report = Report("Recovery", simulated=True, seed=recovery.seed)
     add_recovery(report, recovery, title=None)
     tables = {name: getattr(recovery, name) for name in TABLES[1:]}

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies.planning.recover_job import VALUES
 from choicegym.studies.reports.tables import as_columns, as_text
 from choicegym.studies.sweeps.sweep import OK, Sweep, tally
-from choicegym.support.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +22,7 @@ _SUMMARY = ["r", "r_se", "rank_r", "bias", "rmse", "coverage", "true_sd", "cohor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recovery:
+class RecoveryTables:
     """What `cg.recover` returns. All of it is simulated; docs/planning.md describes each table.
 
     Attributes:
@@ -143,12 +141,6 @@ class Recovery:
         if self.confusion is None or self.inversion is None:
             raise ValueError("Model recovery needs two or more models.")
         return model_recovery(self.confusion, self.inversion)
-
-    def write(self, folder: PathLike, *, overwrite: bool = False) -> Path:
-        """Write report.html, its figures and the tables, and return the page's path."""
-        from choicegym.studies.planning.recover_report import write_recovery
-
-        return write_recovery(self, folder, overwrite=overwrite)
 
     def __repr__(self) -> str:
         lines = [self.description, tally(self.fits)]

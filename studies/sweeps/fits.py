@@ -6,7 +6,9 @@ from typing import Any
 
 from choicegym.agents.model import Model
 from choicegym.fitting.design.settings import AUTOMATIC, is_robust_by_default
+from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.fit import METHODS, fit
+from choicegym.fitting.likelihood.restarts import read_reset
 from choicegym.fitting.results.result import Fit
 
 OPTIONS = tuple(
@@ -38,6 +40,13 @@ def own_part(model: Model, setting: Any, models: Sequence[Model]) -> Any:
     others = {name for other in models for name in other.parameter_names}
     others -= set(model.parameter_names)
     return {name: value for name, value in setting.items() if name not in others}
+
+
+def reset_of(model: Model, asked: Reset | None, population: Any) -> list[str]:
+    """Where a simulated study restarts learning. Its fits are told, so that none has to guess."""
+    if asked is None and isinstance(population, Fit):
+        return population.record.reset
+    return read_reset(model, asked)
 
 
 def options_of(fitted: Fit, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.model import Model
+from choicegym.envs.task import Task
 
 HASH = "#"
 MOST_SHOWN = 5
@@ -30,6 +31,14 @@ def describe(value: Any) -> Any:
         parameters = {parameter.name: parameter for parameter in value.parameters}
         rule = HASH + Kernels(value).fingerprint
         return describe({"name": value.name, "rule": rule, "parameters": parameters})
+    if isinstance(value, Task):
+        # A task's code cannot be compared, so the runs that it draws stand for it.
+        runs = value.cohort(value.n_orders, np.random.default_rng(0))
+        drawn = json.dumps(describe([runs.options, runs.blocks, list(runs.arrays())]))
+        positional, named = vars(value)["_made_with"]
+        return describe(
+            {"name": value.name, "runs": _hash(drawn.encode()), "given": positional} | named
+        )
     if isinstance(value, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(value)
         return _hash(repr(list(frame)).encode() + pd.util.hash_pandas_object(frame).to_numpy().data)

@@ -188,3 +188,22 @@ def test_an_sd_of_zero_lies_in_its_own_interval():
     table = pd.concat(fits)
     assert (table["sigma"] < 0.01).sum() > 3
     assert table["sigma"].between(table["sigma_low"], table["sigma_high"]).all()
+
+
+def test_a_ridge_of_rates_and_betas_settles_and_has_finite_errors(shared):
+    # A third of these people have posteriors wider than the population, so their sites are flat.
+    fit = cg.fit(cg.read_trials(shared / "data/radulescu2020/trials.csv"), "rw")
+    assert fit.converged and fit.parts[0].estimate.iterations < 20
+    assert fit.correlations.loc[0, "high"] < -0.8
+    assert fit.population["mu_se"].between(0.05, 0.3).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rate_at_its_bound_needs_no_restarts_and_keeps_a_narrow_interval(seed, monkeypatch):
+    monkeypatch.setattr("choicegym.fitting.em.iteration._best_of_restarts", None)
+    bound = {"learning_rate_pos": 1.0}
+    fit = cg.fit(
+        cg.simulate(TASK, "asymmetric", 60, parameters=bound, seed=seed).trials, "asymmetric"
+    )
+    assert fit.converged
+    assert fit.population.loc["learning_rate_pos", "median_low"] > 0.7

@@ -5,8 +5,9 @@ from typer.testing import CliRunner
 
 import choicegym as cg
 from choicegym.cli import app
+from choicegym.studies.planning.recover import Recovery
 from choicegym.studies.planning.recover_cohorts import fit_cohorts
-from choicegym.studies.planning.recover_result import Recovery, estimates_table
+from choicegym.studies.planning.recover_result import estimates_table
 from choicegym.studies.sweeps.sweep import run_sweep
 
 RATES = ["learning_rate_pos", "learning_rate_neg"]
@@ -203,3 +204,33 @@ def test_a_missing_estimate_is_no_miss_and_an_endless_interval_covers():
     sweep = run_sweep("", lambda *key: {"cells": [cell]}, names, [(1, "rw", "rw")], {})
     row = Recovery(sweep.table, estimates_table(sweep), "bic", "", 0).parameters.iloc[0]
     assert row["coverage"] == 1 and row["r"] == pytest.approx(1)
+
+
+class Drifting(cg.Task):
+    drift = 0.15
+
+    def make_run(self, rng, order):
+        means = np.cumsum(rng.normal(0, self.drift, (80, 3)), axis=0)
+        blocks = np.repeat(["first", "second"], 40)
+        return {"options": ["a", "b", "c"], "outcomes": rng.normal(means, 0.3), "block": blocks}
+
+
+def test_a_task_of_your_own_with_learning_that_carries_over(tmp_path):
+    options = {"n": 30, "replicates": 1, "reset": "participant", "checkpoint": tmp_path / "s.jsonl"}
+    found = cg.recover(Drifting(), "rw", **options)
+    assert (found.parameters["r"] > 0.4).all() and (found.parameters["coverage"] > 0.7).all()
+    edited = type("Drifting", (Drifting,), {"drift": 0.2})
+    with pytest.raises(ValueError, match="runs differs"):
+        cg.recover(edited(), "rw", **options)
+    plan = cg.power(Drifting(), "rw", "learning_rate", size=3, n=30, replicates=2, workers=1)
+    assert plan.table["power"].iloc[0] == 1
+
+
+def test_a_fits_guessers_guess_again_and_are_not_scored():
+    trials = cg.simulate(cg.ReversalTask(conditions="LVLN"), "rw", 30, guessers=0.3, seed=0).trials
+    fit = cg.fit(trials, "rw")
+    for found in (
+        cg.recover(cg.ReversalTask(conditions="LVLN"), "rw", 30, population=fit, replicates=1),
+    ):
+        assert 14 < found.estimates["participant"].nunique() < 28
+        assert (found.parameters["coverage"] > 0.7).all()
