@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,13 @@ def describe(value: Any) -> Any:
         # A task's code cannot be compared, so the runs that it draws stand for it.
         runs = value.cohort(value.n_orders, np.random.default_rng(0))
         drawn = json.dumps(describe([runs.options, runs.blocks, list(runs.arrays())]))
-        positional, named = vars(value)["_made_with"]
-        return describe(
-            {"name": value.name, "runs": _hash(drawn.encode()), "given": positional} | named
-        )
+        settings = {
+            name: setting
+            for name, setting in vars(value).items()
+            if name != "_made_with"
+            and not isinstance(getattr(type(value), name, None), cached_property)
+        }
+        return describe(settings | {"name": value.name, "runs": _hash(drawn.encode())})
     if isinstance(value, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(value)
         return _hash(repr(list(frame)).encode() + pd.util.hash_pandas_object(frame).to_numpy().data)

@@ -223,7 +223,7 @@ def test_a_task_of_your_own_with_learning_that_carries_over(tmp_path):
     with pytest.raises(ValueError, match="runs differs"):
         cg.recover(edited(), "rw", **options)
     plan = cg.power(Drifting(), "rw", "learning_rate", size=3, n=30, replicates=2, workers=1)
-    assert plan.table["power"].iloc[0] == 1
+    assert plan.table.query("size == 3")["power"].item() == 1
 
 
 def test_a_fits_guessers_guess_again_and_are_not_scored():

@@ -137,7 +137,7 @@ def test_a_file_cut_at_any_byte_resumes(tmp_path_factory, share):
         ({"seed": 1}, "seed was 0 and is now 1"),
         ({"method": "map"}, "method was em and is now map"),
         ({"model": own_model(0.6)}, "rule differs"),
-        ({"task": cg.ReversalTask(conditions="HVLN", win_probability=0.8)}, "is now 0.8"),
+        ({"task": cg.ReversalTask(conditions="HVLN", win_probability=0.8)}, "low was 0.75"),
         ({"population": {"learning_rate": cg.Normal(median=0.2)}}, "population"),
     ],
 )
