@@ -3,6 +3,8 @@
 Parameters have shape [block, ...]. Trial arrays have shape [trial, block].
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,11 +28,11 @@ def encode(trials):
     return tuple(jnp.asarray(np.asarray(column).reshape(-1, length).T) for column in columns)
 
 
-def _scan(step, state, data, like):
+def _scan(step, state, data, like, score=jax.nn.log_sigmoid):
     def body(carry, trial):
         state, total = carry
         state, log_odds = step(state, *(x.reshape(-1, *[1] * (like.ndim - 1)) for x in trial))
-        return (state, total + jax.nn.log_sigmoid(log_odds)), None
+        return (state, total + score(log_odds)), None
 
     return jax.lax.scan(body, (state, jnp.zeros_like(like)), data)[0][1]
 
@@ -83,3 +85,50 @@ def forgetful(parameters, data):
         return mine + rate * (outcome - mine), theirs * (1 - forgetting)
 
     return _five_options(change, beta, data)
+
+
+def encode_general(trials):
+    """Each trial's chosen option and outcome, whether it is volatile, and a pair's magnitudes.
+
+    Each participant is one run of learning.
+    """
+    trials = trials.sort_values(["participant", "block_index", "trial"])
+    options = np.unique(trials["choice"])
+    columns = [options.searchsorted(trials["choice"]), trials["outcome"]]
+    columns.append(trials["volatility"] == "high")
+    if "left_magnitude" in trials:
+        left, right = trials["left_magnitude"], trials["right_magnitude"]
+        columns += [left.where(trials["left"] == option, right) for option in options]
+    people = trials["participant"].nunique()
+    return tuple(jnp.asarray(np.asarray(column).reshape(people, -1).T) for column in columns)
+
+
+def four_options(parameters, data):
+    """`rw`, with a softmax over four."""
+    rate, beta = parameters
+
+    def step(values, chosen, outcome, volatile):
+        logits = [beta * value for value in values]
+        top = functools.reduce(jnp.maximum, logits)
+        own = sum(jnp.where(chosen == i, logit, 0) for i, logit in enumerate(logits))
+        score = own - top - jnp.log(sum(jnp.exp(logit - top) for logit in logits))
+        values = [
+            jnp.where(chosen == i, value + rate * (outcome - value), value)
+            for i, value in enumerate(values)
+        ]
+        return values, score
+
+    return _scan(step, [jnp.zeros_like(beta)] * 4, data, beta, lambda score: score)
+
+
+def additive(parameters, data):
+    """With a rate for each volatility, and beliefs carried across the change."""
+    stable_rate, volatile_rate, weight, beta = parameters
+
+    def step(first, chosen, outcome, volatile, first_magnitude, second_magnitude):
+        sign = 1.0 - 2.0 * chosen
+        lead = weight * (2 * first - 1) + (1 - weight) * (first_magnitude - second_magnitude)
+        rate = jnp.where(volatile, volatile_rate, stable_rate)
+        return first + rate * ((sign * outcome > 0) - first), sign * beta * lead
+
+    return _scan(step, jnp.full_like(beta, 0.5), data, beta)

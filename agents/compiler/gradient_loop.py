@@ -126,7 +126,7 @@ def gradient_source(rule: Rule, layout: Layout) -> str:
     def where(mask: str, node: Node, otherwise: Node = graph.zero) -> Node:
         return graph.apply("select", graph.input(mask), node, otherwise)
 
-    terms = choice_terms(rule, layout)
+    terms = choice_terms(rule, layout, with_slopes=True)
     scored = graph.apply("<", graph.zero, graph.input("scored"))
     scoring = [("divisor", terms.divisor)]
     for target, node in [("score +", terms.added), *into("gradient$ +", terms.parameter_slopes)]:

@@ -5,7 +5,7 @@ option has an advantage, its logit minus the chosen one's, and the choice is sco
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from choicegym.agents.compiler.graph import Node
@@ -65,24 +65,26 @@ class Terms(NamedTuple):
     parameter_slopes: list[Node]
 
 
-def choice_terms(rule: Rule, layout: Layout) -> Terms:
+def choice_terms(rule: Rule, layout: Layout, *, with_slopes: bool = False) -> Terms:
     graph, apply = rule.graph, rule.graph.apply
     advantages, zero, one = graph.inputs("advantage", layout.seats - 1), graph.zero, graph.one
     response = _response(rule, layout)
     # Against a pool that includes the chosen option, its log-odds are its log-probability.
     pool = advantages if response is not None else [zero, *advantages]
-    top = reduce(lambda a, b: apply("select", apply("<", a, b), b, a), pool)
-    if len(pool) == 1:
-        weights, total = [one], one
-    elif len(pool) == 2:
-        # One of two weights is 1, which saves an exponential.
-        odds = apply("decay", apply("-", pool[1], pool[0]))
-        ahead = apply("<", *pool)
-        weights = [apply("select", ahead, odds, one), apply("select", ahead, one, odds)]
-        total = apply("+", one, odds)
-    else:
+    top, behind = pool[0], []
+    for member in pool[1:]:
+        ahead = apply("<", top, member)
+        behind.append(apply("select", ahead, top, member))
+        top = apply("select", ahead, member, top)
+    # The weight of the one on top is 1, which saves an exponential.
+    gaps = [apply("-", *pool)] if len(pool) == 2 else [apply("-", top, x) for x in behind]
+    weights = [one, *(apply("decay", gap) for gap in gaps)]
+    total = reduce(partial(apply, "+"), weights)
+    if len(pool) == 2:
+        weights = [apply("select", ahead, *pair) for pair in (weights[::-1], weights)]
+    elif with_slopes and len(pool) > 2:
         weights = [apply("decay", apply("-", top, member)) for member in pool]
-        total = reduce(lambda a, b: apply("+", a, b), weights)
+        total = reduce(partial(apply, "+"), weights)
     added, slope, parameter_slopes = apply("-", zero, top), one, [zero] * rule.parameters
     divisor = total
     if response is not None:
@@ -94,7 +96,7 @@ def choice_terms(rule: Rule, layout: Layout) -> Terms:
         )
         divisor = one
     share = apply("/", apply("-", zero, slope), total)
-    slopes = [apply("*", share, weight) for weight in weights[-len(advantages) :]]
+    slopes = [apply("*", share, weight) for weight in weights[-len(advantages) :]] * with_slopes
     return Terms(added, divisor, slopes, parameter_slopes)
 
 
