@@ -12,6 +12,7 @@ from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import begin, or_say_why, short_name
 
 GUESSING = "p_guessing"
+_NO_GUESSER = 0.01
 _SHARE = f"{INTERVAL:.0%}"
 _POPULATION_SHOWN = [
     *("median", "median_low", "median_high"),
@@ -73,6 +74,9 @@ def guessers_in_words(fit: Fit) -> str:
 
 
 def _add_guessers(report: Report, fit: Fit, prefix: str) -> None:
+    if fit.participants[GUESSING].max() < _NO_GUESSER:
+        report.paragraph(f"No participant's probability of guessing reaches {_NO_GUESSER}.")
+        return
     report.paragraph(
         f"{guessers_in_words(fit)} Nobody was dropped: each counts towards the population as far "
         "as they probably tried, and their own estimates are those if they did. To a model, "
@@ -87,9 +91,11 @@ def _add_guessers(report: Report, fit: Fit, prefix: str) -> None:
     table = design.index.at(["participant", *groups], design.index.participant_starts[:-1])
     table[GUESSING] = fit.participants[GUESSING].to_numpy()
     with or_say_why(report, "the figure of guessing"):
+        figure = plots.conditions(table, GUESSING, x=groups)
+        figure.axes[0].set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
         report.figure(
             f"{prefix}guessing",
-            plots.conditions(table, GUESSING, x=groups),
+            figure,
             "Each participant's probability of guessing, with the mean and its standard error.",
         )
 
