@@ -1,4 +1,5 @@
 """Models, written once as plain rules, and the agents that play them."""
 
-# It fills `Model.ADDITIONS`, which `model + "trace"` needs.
+# They fill `Model.ADDITIONS`, which `model + "trace"` needs.
 from choicegym.agents.models import additions as additions
+from choicegym.agents.models import diffusion as diffusion

@@ -18,6 +18,7 @@ from choicegym.envs.observation import BLOCK_START, TIME_LEFT
 from choicegym.envs.sampling import agent_stream
 from choicegym.envs.schedules import NONE, positions_taken
 from choicegym.envs.tasks.catalogue import Task, task_or_bandit
+from choicegym.envs.timed_action import TimedAction
 from choicegym.envs.transitions import upcoming_keys
 from choicegym.support.arrays import Floats, Seed
 
@@ -101,12 +102,19 @@ class Agent:
 
     def probabilities(self, observation: Any, info: Info = None) -> Floats:
         """The probability of each action."""
-        return np.array(self._probabilities(observation, info))
+        return np.array(self._probabilities(*self._see(observation, info)))
 
     def act(self, observation: Any, info: Info = None) -> int:
-        """Draw an action. Where the agent needs `info` and has none, it says so."""
-        reached = list(accumulate(self._probabilities(observation, info)))
-        return bisect_right(reached, self._rng.random() * reached[-1], hi=self._width - 1)
+        """Draw an action. Where the agent needs `info` and has none, it says so.
+
+        A model of response times gives a `TimedAction`, which has the time as its `rt`.
+        """
+        offer, stimuli = self._see(observation, info)
+        reached = list(accumulate(self._probabilities(offer, stimuli)))
+        action = bisect_right(reached, self._rng.random() * reached[-1], hi=self._width - 1)
+        if self.model.draw_times is None or max(stimuli) == NONE:
+            return action
+        return TimedAction(action, self._learner.draw_time(offer, action, self._rng))
 
     def update(self, observation: Any, action: Any, reward: Any, info: Info = None) -> None:
         """Learn from `reward`, earned by `action` on seeing `observation` (and its `info`).
@@ -138,8 +146,7 @@ class Agent:
                 "not show."
             )
 
-    def _probabilities(self, observation: Any, info: Info) -> list[float]:
-        offer, stimuli = self._see(observation, info)
+    def _probabilities(self, offer: Offer, stimuli: list[int]) -> list[float]:
         if max(stimuli) == NONE:
             return [1.0] + [0.0] * (self._width - 1)
         logs = self._learner.log_probabilities(offer)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from choicegym.agents.compiler.tracing import Rule, check_offers, trace
 from choicegym.agents.model import Model
 from choicegym.agents.offers import Offer
@@ -68,6 +70,16 @@ class Learner:
             choice = Named("choice", offered=len(offered), first=position == offered[0], rt=rt)
             found[position] = response(self.values, logits[position] - rest, choice)
         return found
+
+    def draw_time(self, offer: Offer, position: int, rng: np.random.Generator) -> float:
+        """The seconds that choosing `position` takes. NaN unless it is a timed, free choice."""
+        logits, offered = self.logits(offer), self._offered(offer)
+        if self.model.draw_times is None or len(offered) < 2:
+            return math.nan
+        rest = _log_sum_exp([logits[other] for other in offered if other != position])
+        chance = math.exp(self.log_probabilities(offer)[position])
+        given = logits[position] - rest, position == offered[0], chance
+        return float(self.model.draw_times(self.values, *map(np.atleast_1d, given), rng)[0])
 
     def learn(
         self, offer: Offer, position: int, outcome: float, shown: Sequence[float] | None = None

@@ -44,6 +44,8 @@ class Model:
     reset: where learning restarts, if that is part of the model.
     response, timed_response: set by additions such as "+lapse". Given `p`, an option's log-odds
         against the rest and the `choice`, they give its log-probability, or that with its time.
+    draw_times: set by "+ddm". From arrays of `p`, and of choices' log-odds, whether they were of
+        the first position, and their probabilities, it draws their times with a generator.
     """
 
     name: str
@@ -60,8 +62,9 @@ class Model:
     reset: str | None
     response: Function | None
     timed_response: Function | None
+    draw_times: Function | None
 
-    # Filled by models/additions.py, which the package imports.
+    # Filled by models/additions.py and diffusion.py, which the package imports.
     ADDITIONS: ClassVar[dict[str, Callable[..., "Model"]]] = {}
 
     def __init__(
@@ -81,6 +84,7 @@ class Model:
         reset: str | None = None,
         response: Function | None = None,
         timed_response: Function | None = None,
+        draw_times: Function | None = None,
     ) -> None:
         if (score is None) == (preference is None) or learn is None:
             raise ValueError(f"{name} needs learn=, and one of score= and preference=.")
@@ -99,6 +103,7 @@ class Model:
             reset=reset,
             response=response,
             timed_response=timed_response,
+            draw_times=draw_times,
         )
         self._check()
 

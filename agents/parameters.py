@@ -135,5 +135,13 @@ STANDARD = {
         _standard("volatility_rate", "logit", typical=0.2),
         _standard("initial_volatility", "log"),
         _standard("observation_noise", "log"),
+        _standard("associability_rate", "logit", typical=0.3),
+        _standard("drift_variance", "logit", typical=0.25, spread=1.5),
+        _standard("exploration_bonus", spread=0.5),
+        Parameter("tonic_volatility", typical=-2.0, spread=1.5),
+        Parameter("meta_volatility", typical=-5.0, spread=0.6),
+        Parameter("boundary", "log", typical=1.6, spread=0.5),
+        Parameter("non_decision_time", "log", typical=0.35, spread=0.6),
+        Parameter("start_point", Link("logit", 0.01, 0.99), typical=0.5, spread=0.4),
     )
 }

@@ -16,13 +16,25 @@ class Play:
     """Choices and outcomes on a design, with the history that staying is judged against."""
 
     def __init__(
-        self, design: TrialDesign, choice: Ints, outcome: Floats, *, one_step: bool
+        self,
+        design: TrialDesign,
+        choice: Ints,
+        outcome: Floats,
+        rt: Floats | None,
+        *,
+        one_step: bool,
     ) -> None:
         self.design, self.choice, self.outcome = design, choice, outcome
-        index = design.index
+        index, self._rt = design.index, rt
         # A trial that is not scored counts for nothing itself, though the next may stay with it.
         self.answered: Bools = (choice != EMPTY) & index.scored
         self._history = (index.choice, index.outcome) if one_step else (choice, outcome)
+
+    @property
+    def rt(self) -> Floats:
+        """The times given with the choices, or else the table's. Those that it lacks stay out."""
+        logged = self.design.rt
+        return logged if self._rt is None else np.where(np.isnan(logged), np.nan, self._rt)
 
     @cached_property
     def after(self) -> tuple[Bools, Bools, Bools]:
@@ -95,7 +107,7 @@ MEASURES = {
         "'best' and the unchosen outcomes, as in 'forgone'; or a risk role for every option",
     ),
     "rt": Measure(
-        lambda play: _mean_of(play.design.rt, play.answered),
+        lambda play: _mean_of(play.rt, play.answered),
         lambda design: has_values(design.index.frame, "rt"),
         "an 'rt' column",
     ),

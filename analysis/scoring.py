@@ -58,7 +58,12 @@ class Scorer:
         self.names = self._choose(only)
 
     def score(
-        self, choice: Ints | None = None, outcome: Floats | None = None, *, one_step: bool = False
+        self,
+        choice: Ints | None = None,
+        outcome: Floats | None = None,
+        rt: Floats | None = None,
+        *,
+        one_step: bool = False,
     ) -> Floats:
         """Each measure in each cell, as [cell, measure]; NaN where no trial counts.
 
@@ -67,15 +72,21 @@ class Scorer:
                 real ones.
             outcome: What those choices paid. With `one_step` it may be left out, and then
                 `reward` is NaN.
+            rt: Their response times. By default, the real ones.
             one_step: Judge staying against the real previous choice and outcome.
         """
-        return self._scores(self.play(choice, outcome, one_step=one_step), self.means)
+        return self._scores(self.play(choice, outcome, rt, one_step=one_step), self.means)
 
     def average_score(
-        self, choice: Ints | None = None, outcome: Floats | None = None, *, one_step: bool = False
+        self,
+        choice: Ints | None = None,
+        outcome: Floats | None = None,
+        rt: Floats | None = None,
+        *,
+        one_step: bool = False,
     ) -> Floats:
         """The `average` of a `score`."""
-        play = self.play(choice, outcome, one_step=one_step)
+        play = self.play(choice, outcome, rt, one_step=one_step)
         if len(self.cells) == len(self._cell) and REFLECTION not in self.names:
             # With one trial a cell, the mean over participants is the mean over trials.
             return self._scores(play, self._level_means)
@@ -101,7 +112,12 @@ class Scorer:
         return scores
 
     def play(
-        self, choice: Ints | None = None, outcome: Floats | None = None, *, one_step: bool = False
+        self,
+        choice: Ints | None = None,
+        outcome: Floats | None = None,
+        rt: Floats | None = None,
+        *,
+        one_step: bool = False,
     ) -> Play:
         index = self.design.index
         if choice is None:
@@ -112,7 +128,7 @@ class Scorer:
             outcome = np.full(len(index.rows), np.nan)
         if not np.shape(choice) == np.shape(outcome) == index.rows.shape:
             raise ValueError(f"Give a choice and an outcome for each of {len(index.rows)} trials.")
-        return Play(self.design, np.asarray(choice), np.asarray(outcome), one_step=one_step)
+        return Play(self.design, np.asarray(choice), np.asarray(outcome), rt, one_step=one_step)
 
     def table(self, scores: Floats) -> pd.DataFrame:
         return pd.DataFrame(scores, index=self.cells, columns=list(self.names))

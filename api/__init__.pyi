@@ -14,11 +14,13 @@ from .analysis.curves import reversal_curve as reversal_curve
 from .analysis.measures import measures as measures
 from .analysis.measures import trial_indicators as trial_indicators
 from .analysis.scoring import Scorer as Scorer
+from .analysis.times import time_quantiles as time_quantiles
 from .envs.family import TaskFamily as TaskFamily
 from .envs.tasks.catalogue import FixedTask as FixedTask
 from .envs.tasks.catalogue import ReversalTask as ReversalTask
 from .envs.tasks.catalogue import RiskTask as RiskTask
 from .envs.tasks.catalogue import Task as Task
+from .envs.timed_action import TimedAction as TimedAction
 from .fitting.design.priors import Prior as Prior
 from .fitting.fit import fit as fit
 from .fitting.likelihood.at_values import log_likelihood as log_likelihood

@@ -27,8 +27,8 @@ from choicegym.fitting.em.iteration import fit_em
 from choicegym.fitting.estimate import Estimate, Part
 from choicegym.fitting.hyperparameters import count_extras
 from choicegym.fitting.individual import fit_individuals
-from choicegym.fitting.likelihood.at_values import total_by_participant
 from choicegym.fitting.likelihood.problem import Problem, independent_problems
+from choicegym.fitting.likelihood.times import times_hash
 from choicegym.fitting.preparation import prepare
 from choicegym.fitting.results.individuals_table import Rows, individual_tables
 from choicegym.fitting.results.participants_table import participants_table
@@ -135,7 +135,6 @@ def fit(
         ]
         rows = Rows(design)
         individuals, intervals = individual_tables(rows, parts)
-        scores = total_by_participant(choices, rows.by_stretch(individuals))
 
     estimated = np.zeros(len(index.participants))
     for problem in problems:
@@ -154,6 +153,7 @@ def fit(
         priors={n: asdict(p) for n, p in full_priors.items() if method in ("mcmc", "map")},
         sampling=sampling,
         reset=restarts,
+        times_hash=times_hash(choices),
         hyperparameters=sum(len(p.coefficients) + int(p.free_entries.trace()) for p in problems)
         + extras,
         extras=extras,
@@ -164,7 +164,7 @@ def fit(
         trials=index.frame,
         individuals=individuals,
         individual_intervals=intervals,
-        participants=participants_table(choices, parts, scores, estimated),
+        participants=participants_table(choices, parts, rows.by_stretch(individuals), estimated),
         population=population,
         effects=effects,
         correlations=correlations,

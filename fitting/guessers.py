@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from choicegym.fitting.likelihood.problem import Problem
+from choicegym.fitting.timed_guessers import guessing_evidence
 from choicegym.support.arrays import Floats
 
 # Normal priors on the log-odds, which keep them finite where nobody guesses. The typical share is
@@ -36,7 +37,7 @@ class Mixture:
         for column in standard_terms(np.column_stack([problem.between, *_groups(problem)])).T:
             if np.linalg.matrix_rank(more := np.column_stack([terms, column])) > terms.shape[1]:
                 terms = more
-        return Mixture(terms, problem.chance)
+        return Mixture(terms, guessing_evidence(problem))
 
     @property
     def size(self) -> int:

@@ -16,6 +16,7 @@ from choicegym.fitting.likelihood.choices import Choices
 from choicegym.fitting.likelihood.needs import check_fittable
 from choicegym.fitting.likelihood.plain import check_compiled, check_never_fails
 from choicegym.fitting.likelihood.restarts import check_blocks_restart, read_reset
+from choicegym.fitting.likelihood.times import check_times, check_times_fittable
 from choicegym.trials.index import TrialIndex
 
 
@@ -47,6 +48,8 @@ def prepare(
     parameters, full_priors = resolve(scaled, priors, links)
     design = Design(choices.stretches, parameters, structure)
     check_fittable(choices, design.split_columns)
+    check_times(choices)
+    check_times_fittable(choices)
     if reset is None:
         check_blocks_restart(model, index)
     check_never_fails(choices, structure.fixed)

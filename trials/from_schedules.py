@@ -15,13 +15,14 @@ def trial_table(
     schedules: Schedules,
     actions: Ints | Bools,
     participants: Sequence[str],
+    times: Floats | None = None,
     *,
     complete_feedback: bool = False,
 ) -> pd.DataFrame:
     """One row for each trial that is not padding, by participant and then in the order played.
 
     An action is a position, and an empty one takes the next option on offer. The table has
-    `forgone_shown` if any trial showed that, or with `complete_feedback`.
+    `forgone_shown` if any trial showed that, or with `complete_feedback`; and `rt` with `times`.
     """
     shape = schedules.block.shape
     if np.shape(actions) != shape or len(participants) != shape[0]:
@@ -82,6 +83,8 @@ def trial_table(
         **unchosen,
         "best": _text(trials.options, trials.best),
     }
+    if times is not None:
+        columns["rt"] = rows(times)
     design = {name: values.copy() for name, values in trials.design.items()}
     return pd.DataFrame(columns | shown | conditions | design, copy=False)
 

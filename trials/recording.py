@@ -19,21 +19,26 @@ from numpy.typing import NDArray
 from choicegym.envs.episodes import Episodes
 from choicegym.envs.schedules import NONE, Schedules, numbered_positions, stack_runs
 from choicegym.envs.tasks.catalogue import Task, as_task, tasks_of_runs
-from choicegym.support.arrays import Bools, Ints
+from choicegym.envs.timed_action import TimedAction
+from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.trials.from_schedules import trial_table
 
-_Play: TypeAlias = tuple[Schedules, Ints, list[str]]
+_Play: TypeAlias = tuple[Schedules, Ints, list[str], Floats | None]
 """The arguments of `trial_table`."""
+# A move with a response time has that time's place in `_times` in the bits from this one up.
+_TIME_BIT = 32
 
 
 class _Recorder:
     """What both wrappers offer. Each episode is a participant, numbered from 1 as they start.
 
     In a replay it has that person's ID, with "#2", "#3" and so on added when it is played again.
+    The time of a `TimedAction` goes in the column `rt`.
     """
 
     _first_task: Task
     _started: list[Episodes]
+    _times: list[float]
 
     @property
     def task(self: Any) -> Task:
@@ -54,25 +59,36 @@ class _Recorder:
         """All moves, episode after episode, and each episode's length."""
         raise NotImplementedError
 
+    def _with_time(self, move: int, action: Any) -> int:
+        if move == NONE or not isinstance(action, TimedAction):
+            return move
+        self._times.append(action.rt)
+        return move + (len(self._times) << _TIME_BIT)
+
     def _table(self, *, finished_only: bool) -> pd.DataFrame:
         plays = list(self._plays(finished_only))
         if not plays:
             return trial_table(self._first_task.examples.blank(0, 1), np.empty((0, 1), int), [])
-        mixed = len({runs.positions for runs, _, _ in plays}) > 1
-        tables, shown = [], any(runs.shown.any() for runs, _, _ in plays)
+        mixed = len({runs.positions for runs, *_ in plays}) > 1
+        tables, shown = [], any(runs.shown.any() for runs, *_ in plays)
         for _, alike in groupby(plays, lambda play: (play[0].labels, play[1].shape[1])):
-            parts, actions, names = zip(*alike, strict=True)
+            parts, actions, names, times = zip(*alike, strict=True)
             runs = stack_runs(parts)
             if mixed:
                 runs = replace(runs, positions=numbered_positions(len(runs.positions)))
             everyone = [name for some in names for name in some]
+            rt = None if times[0] is None else np.concatenate(times)
             tables.append(
-                trial_table(runs, np.concatenate(actions), everyone, complete_feedback=shown)
+                trial_table(runs, np.concatenate(actions), everyone, rt, complete_feedback=shown)
             )
         return pd.concat(tables, ignore_index=True)
 
     def _plays(self, finished_only: bool) -> Iterator[_Play]:
         moves, lengths = self._episodes()
+        seconds = None
+        if moves.max(initial=0) >= 1 << _TIME_BIT:
+            places, moves = np.divmod(moves, 1 << _TIME_BIT)
+            seconds = np.array([np.nan, *self._times])[places]
         ends, names, first = np.append(0, np.cumsum(lengths)), self._names(), 0
         for episodes in self._started:
             last, width = first + len(episodes.codes), len(episodes.trials.positions)
@@ -91,7 +107,13 @@ class _Recorder:
                 runs = episodes._replace(
                     codes=np.where(played, episodes.codes, np.intp(NONE))
                 ).runs()
-                yield runs[kept], actions[kept], [names[first + at] for at in np.flatnonzero(kept)]
+                times = None
+                if seconds is not None:
+                    times = np.full(played.shape, np.nan)
+                    times[played] = seconds[ends[first] : ends[last]]
+                    times = times[kept]
+                people = [names[first + at] for at in np.flatnonzero(kept)]
+                yield runs[kept], actions[kept], people, times
             first = last
 
     def _names(self) -> list[str]:
@@ -128,6 +150,7 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
         # Its rest alone would be fitted as though learning began there.
         if not self._between_episodes:
             self._held = self._moves[self._starts[-1] :]
+        self._times = self._times if self._held else []
         self._moves: list[int] = []
         self._starts: list[int] = []
         self._started = []
@@ -152,13 +175,13 @@ class RecordTrials(_Recorder, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
                 self._started.append(episode)
                 self._moves += self._held
                 self._held = []
-            self._moves.append(move)
+            self._moves.append(self._with_time(move, action))
             self._between_episodes = terminated or truncated
         return result
 
     def _episodes(self) -> tuple[Ints, Ints]:
         lengths = np.diff([*self._starts, len(self._moves)])
-        return np.array(self._moves, np.int32), lengths
+        return np.array(self._moves, np.int64), lengths
 
 
 class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
@@ -190,6 +213,7 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         self._begin()
 
     def _begin(self) -> None:
+        self._times = self._times if self._held else []
         self._moves: list[Ints] = []
         # For each episode: the run that played it, and its first step.
         self._starts: list[Ints] = [np.empty((2, 0), np.int64)]
@@ -226,7 +250,10 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
                 if kept.any():
                     self._started.append(batch.only(kept))
             self._between_episodes[runs] = False
-        self._moves.append(moves.astype(np.int32))
+        if isinstance(actions, list | tuple) and any(isinstance(a, TimedAction) for a in actions):
+            self._moves.append(np.array([*map(self._with_time, moves.tolist(), actions)], np.int64))
+        else:
+            self._moves.append(moves.astype(np.int32))
         self._between_episodes |= terminated | truncated
         return result
 
@@ -242,7 +269,7 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
         """Put held moves back as the steps just before this one, and count each run's."""
         counts = np.zeros(self.num_envs, np.int64)
         longest = max(map(len, self._held.values()), default=0)
-        steps = np.full((longest, self.num_envs), NONE, np.int32)
+        steps = np.full((longest, self.num_envs), NONE, np.int64)
         for run, moves in self._held.items():
             steps[-len(moves) :, run], counts[run] = moves, len(moves)
         self._moves.extend(steps)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from choicegym.agents.compiler.tracing import (
 )
 from choicegym.agents.model import Model
 from choicegym.agents.offers import Offers
+from choicegym.agents.rule_calls import Named
 from choicegym.support.arrays import Bools, Floats, Ints
 
 _writing = threading.Lock()
@@ -41,6 +42,7 @@ class Played:
         state: [trial, position, field], before the outcome.
         shared: [trial, field], before the outcome.
         reports: What `learn` returned, by name.
+        rt: The time drawn for each `position`, if any were. A forced trial has NaN.
     """
 
     position: Ints
@@ -50,6 +52,15 @@ class Played:
     state: Floats
     shared: Floats
     reports: dict[str, Floats]
+    rt: Floats | None = None
+
+    def log_odds(self, position: Ints) -> Floats:
+        """Of each trial's `position` against the rest. NaN where there was no free choice."""
+        own = position[:, None] == np.arange(self.logits.shape[1])
+        with np.errstate(invalid="ignore"):
+            rest = np.logaddexp.reduce(np.where(own, -np.inf, self.logits), axis=1)
+            log_odds = self.logits.sum(axis=1, where=own) - rest
+        return np.where((position < 0) | np.isneginf(rest), np.nan, log_odds)
 
 
 class NoNumberError(ValueError):
@@ -131,6 +142,7 @@ class Kernels:
         times: Floats | None = None,
         guessing: Bools | None = None,
         record: bool = False,
+        timing: np.random.Generator | None = None,
     ) -> Played:
         """Run through the trials, choosing on each by its uniform number in `draws`.
 
@@ -139,7 +151,10 @@ class Kernels:
             follow: The positions to learn from in place of the model's own, with -1 for a miss.
             times: Response times, at which a model of them records its density.
             guessing: [stretch]. Where to choose at random, whatever the model has learned.
+            timing: With it, a model of response times draws one for each choice.
         """
+        timing = timing if self.model.draw_times else None
+        record = record or timing is not None
         rule, (trials, positions) = self.rule, offers.slots.shape
         if positions > 2:
             check_offers(self.model, rule, int((offers.slots >= 0).sum(axis=1).max()))
@@ -167,7 +182,23 @@ class Kernels:
             raise NoNumberError(f"{self.model.name} {what} is not a number, with {given}.", failed)
         logits, probabilities, log_probabilities, state, shared, reports = records
         reported = dict(zip(rule.reports, reports.T, strict=True))
-        return Played(drawn, logits, probabilities, log_probabilities, state, shared, reported)
+        played = Played(drawn, logits, probabilities, log_probabilities, state, shared, reported)
+        if timing is None:
+            return played
+        return replace(played, rt=self._draw_times(played, offers, values, timing))
+
+    def _draw_times(
+        self, played: Played, offers: Offers, values: Floats, rng: np.random.Generator
+    ) -> Floats:
+        assert self.model.draw_times is not None
+        times = played.log_odds(played.position)
+        free = np.flatnonzero(~np.isnan(times))
+        own, position = values[offers.starts.searchsorted(free, "right") - 1], played.position[free]
+        p = Named("p", **dict(zip(self.model.parameter_names, own.T, strict=True)))
+        first = position == (offers.slots[free] >= 0).argmax(axis=1)
+        chances = played.probabilities[free, position]
+        times[free] = self.model.draw_times(p, times[free], first, chances, rng)
+        return times
 
 
 def _fixed(array: Any, dtype: Any) -> Any:

@@ -19,7 +19,7 @@ def play_source(rule: Rule, positions: int) -> str:
         return lambda number: f"option_data[trial, {position}, {rule.option_data.index(number)}]"
 
     def of_trial(number: int) -> str:
-        own = {OFFERED: "float(offered)", FIRST: "float(there == lead)", RT: "time"}
+        own = {OFFERED: "float(offered)", FIRST: "1.0 * (there == lead)", RT: "time"}
         return own.get(number) or f"trial_data[trial, {rule.trial_data.index(number)}]"
 
     w = Writer(
@@ -98,7 +98,7 @@ def kernel(starts, restarts, guessing, values, count, slots, outcomes, trial_dat
                     log_probabilities[trial, there] = (0.0 if logit[there] == top else logit[there] - top) - log(total)
                     if slots[trial, there] >= 0:
                         {each("states[trial, there, $] = state[slots[trial, there], $]", fields)}
-            if {bool(response)} and offered > 1 and not guessing[stretch]:
+            if {bool(response)} and offered > 1:
                 total = 0.0
                 for there in range({positions}):
                     if slots[trial, there] >= 0:

@@ -1,7 +1,15 @@
 """The built-in models by name."""
 
 from choicegym.agents.model import Model
-from choicegym.agents.models import confirmation, hbayesdm, magnitudes, mccoy2025, oba2021, rivals
+from choicegym.agents.models import (
+    confirmation,
+    hbayesdm,
+    magnitudes,
+    mccoy2025,
+    oba2021,
+    rivals,
+    uncertainty,
+)
 
 MODELS = {
     model.name: model
@@ -22,6 +30,9 @@ MODELS = {
         magnitudes.ADDITIVE,
         magnitudes.MULTIPLICATIVE,
         confirmation.CONFIRMATION,
+        uncertainty.PEARCE_HALL,
+        uncertainty.KALMAN,
+        uncertainty.HGF,
     )
 }
 

@@ -9,3 +9,4 @@ from .fits import comparison as comparison
 from .fits import individuals as individuals
 from .fits import intervals as intervals
 from .fits import predictive_checks as predictive_checks
+from .times import time_quantiles as time_quantiles

@@ -89,7 +89,8 @@ def number(flag: str, text: str) -> float:
 def commas(texts: str | Iterable[str] | None) -> list[str]:
     """The items of an option that may be repeated, or separated by commas, or both."""
     joined = texts if isinstance(texts, str) else ",".join(texts or ())
-    return [item.strip() for item in joined.split(",") if item.strip()]
+    # A comma in brackets belongs to its item, as in "rw+ddm(bias, window=10)".
+    return [item.strip() for item in re.split(r",(?![^()]*\))", joined) if item.strip()]
 
 
 def read_values(texts: Texts, flag: str = "--set") -> dict[str, Any]:

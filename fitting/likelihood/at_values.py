@@ -17,6 +17,7 @@ from choicegym.fitting.likelihood.needs import check_coding
 from choicegym.fitting.likelihood.plain import check_compiled, explain_no_number
 from choicegym.fitting.likelihood.problem import Likelihood
 from choicegym.fitting.likelihood.restarts import read_reset
+from choicegym.fitting.likelihood.times import check_times, choices_alone
 from choicegym.support.arrays import Floats, Ints
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.schema import SIDES
@@ -28,14 +29,15 @@ def log_likelihood(
     parameters: ParameterValues,
     *,
     reset: Reset | None = None,
+    times: bool = True,
 ) -> pd.Series:
     """Each participant's log-likelihood. Missed, forced and masked trials are not scored.
 
     `parameters` are on the natural scale: a mapping for everyone, whose values may be mappings by
     condition, or a frame by participant (and condition), such as `fit.individuals`. `reset` is as
-    in `fit`.
+    in `fit`. With `times=False`, a model of response times scores the choices alone.
     """
-    choices, values = at_given_values(index_trials(trials), model, parameters, reset)
+    choices, values = _to_score(trials, model, parameters, reset, times)
     return pd.Series(
         total_by_participant(choices, values),
         index=pd.Index(choices.index.participants, name="participant"),
@@ -49,6 +51,7 @@ def regressors(
     parameters: ParameterValues,
     *,
     reset: Reset | None = None,
+    times: bool = True,
 ) -> pd.DataFrame:
     """What the model held on each trial: one row for each row of `trials`, in its order.
 
@@ -57,7 +60,20 @@ def regressors(
     With more than two positions they are `value_option_1` and so on, and `value_other` is the mean
     of the unchosen options on offer.
     """
-    return trial_by_trial(*at_given_values(index_trials(trials), model, parameters, reset))
+    return trial_by_trial(*_to_score(trials, model, parameters, reset, times))
+
+
+def _to_score(
+    trials: pd.DataFrame,
+    model: Model | str,
+    parameters: ParameterValues,
+    reset: Reset | None,
+    times: bool,
+) -> tuple[Choices, Floats]:
+    choices, values = at_given_values(index_trials(trials), model, parameters, reset)
+    choices = choices if times else choices_alone(choices)
+    check_times(choices)
+    return choices, values
 
 
 def at_given_values(
@@ -109,6 +125,8 @@ def trial_by_trial(choices: Choices, values: Floats) -> pd.DataFrame:
     columns |= dict(zip(model.shared, played.shared.T, strict=True)) | played.reports
     for place, name in enumerate(positions[:1] if positions == SIDES else positions):
         columns[f"probability_{name}"] = played.probabilities[:, place]
+    if model.timed_response is not None:
+        columns["drift"] = played.log_odds(index.position)
     columns["choice_probability"] = _at(played.probabilities, index.position)
     scores = _at(played.log_probabilities, index.position)
     columns["log_likelihood"] = np.where(choices.scored, scores, np.nan)

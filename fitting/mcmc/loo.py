@@ -177,8 +177,9 @@ class _Terms:
                 )
                 evidence.append(found.log_evidence.reshape(len(some), count))
                 advance(len(some))
-        log_odds = Mixture.of(problem).log_odds(None if guessing is None else guessing[picks])
-        overall = weigh(np.vstack(evidence), problem.chance[units], log_odds[..., units])[0]
+        mixture = Mixture.of(problem)
+        log_odds = mixture.log_odds(None if guessing is None else guessing[picks])
+        overall = weigh(np.vstack(evidence), mixture.chance[units], log_odds[..., units])[0]
         return np.where(problem.scored[units, None] > 0, overall.T, 0.0)
 
 

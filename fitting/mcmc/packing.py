@@ -8,6 +8,7 @@ import numpy as np
 from choicegym.agents.compiler.lanes import WIDTH, workspace
 from choicegym.fitting.design.priors import FullPrior
 from choicegym.fitting.em.sites import Sites
+from choicegym.fitting.guessers import Mixture
 from choicegym.fitting.likelihood.problem import Problem
 from choicegym.fitting.mcmc.density_arrays import Arrays
 from choicegym.fitting.mcmc.regressions import GUESSING, Regressions
@@ -111,7 +112,7 @@ def pack(
         precision=by_lane(sites.precision),
         divides=by_lane(divides),
         weights=by_lane(np.where(places < 2 * pairs, 0.5, 1.0)),
-        chance=by_lane(problem.chance[units]),
+        chance=by_lane(Mixture.of(problem).chance[units]),
         guessers=int(GUESSING in regressions.kinds),
         written=np.zeros(1, np.int64),
         position=np.empty(0),

@@ -65,6 +65,16 @@ def _shared_criterion(names: list[str], fits: list[Fit]) -> str:
     for name, fit in zip(names, fits, strict=True):
         if fit.record.data_hash != fits[0].record.data_hash:
             raise ValueError(f"{names[0]} and {name} were fitted to different trials.")
+        if bool(fit.record.times_hash) != bool(fits[0].record.times_hash):
+            timed, plain = (name, names[0]) if fit.record.times_hash else (names[0], name)
+            raise ValueError(
+                f"{timed} explains choices and their times, and {plain} choices alone, so their "
+                "criteria cannot be ranked. To compare rules on choices alone, fit each without "
+                "+ddm; to use the times, give each +ddm. To see whether times help to predict "
+                "choices, score held-out trials by log_likelihood(..., times=False)."
+            )
+        if fit.record.times_hash != fits[0].record.times_hash:
+            raise ValueError(f"{names[0]} and {name} were fitted to different response times.")
         if CRITERIA[fit.method] != CRITERIA[fits[0].method]:
             raise ValueError(
                 f"{names[0]} is scored by {CRITERIA[fits[0].method]} and {name} by "

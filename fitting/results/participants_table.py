@@ -7,20 +7,29 @@ import pandas as pd
 from scipy.special import chdtri
 
 from choicegym.fitting.estimate import Part
+from choicegym.fitting.likelihood.at_values import follow, total_by_participant
 from choicegym.fitting.likelihood.choices import Choices
+from choicegym.fitting.likelihood.times import choices_alone, is_timed
 from choicegym.support.arrays import Bools, Floats, Ints
 
 # As in McCoy & Lawson's exclusion rule, which here only raises a flag.
 LEAST_SHARE = 0.1
+TIMING = ("boundary", "non_decision_time")
+# What a rule reports on a trial where it was kept from breaking down.
+AT_LIMIT = "at_limit"
 
 
 def participants_table(
-    choices: Choices, parts: Sequence[Part], log_likelihood: Floats, estimated: Floats
+    choices: Choices, parts: Sequence[Part], values: Floats, estimated: Floats
 ) -> pd.DataFrame:
-    """`estimated` is each participant's number of effects."""
+    """`values` are the estimates by stretch, and `estimated` each one's number of effects."""
     index, count = choices.index, len(choices.index.participants)
     scored = np.bincount(choices.stretches.participant, choices.scored_by_stretch)
+    log_likelihood = of_choices = total_by_participant(choices, values)
     columns = {"choices": scored.astype(int), "log_likelihood": log_likelihood}
+    if is_timed(choices):
+        of_choices = total_by_participant(choices_alone(choices), values)
+        columns["choice_log_likelihood"] = of_choices
     if parts[0].estimate.log_evidence is None:
         if not parts[0].estimate.sampler:
             columns["bic"] = estimated * np.log(np.maximum(scored, 1)) - 2 * log_likelihood
@@ -47,7 +56,11 @@ def participants_table(
         return np.asarray(scored - np.max(times, axis=0) < LEAST_SHARE * scored)
 
     chance = np.bincount(choices.stretches.participant, choices.chance_by_stretch)
-    above_chance = 2 * (log_likelihood - chance)
+    above_chance = 2 * (of_choices - chance)
+    if is_timed(choices):
+        # The times, and not the choices, set the boundary and the non-decision time.
+        timing = [name in TIMING for name in choices.kernels.model.parameter_names]
+        estimated = estimated * (1 - np.mean(timing))
     flags = {
         "no choices": scored == 0,
         "no better than chance": (scored > 0)
@@ -58,6 +71,9 @@ def participants_table(
         flags["nearly always one option"] = one_sided(choices.seated.seats[:, 0], slots)
     if index.has_sides:
         flags["nearly always one side"] = one_sided(index.position, 2)
+    if AT_LIMIT in choices.kernels.rule.reports:
+        held = follow(choices, values).reports[AT_LIMIT] > 0
+        flags["rule held at its limit"] = np.bincount(index.participant, held, count) > 0
     for part in parts:
         for flag, raised in part.estimate.flags.items():
             flags.setdefault(flag, np.zeros(count, bool))[part.participants] |= raised

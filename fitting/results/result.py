@@ -60,6 +60,8 @@ class Record:
     extras: int = 0
     """How many of the `hyperparameters` are correlations, or describe the guessers."""
     reset: list[str] = field(default_factory=lambda: ["block"])
+    times_hash: str = ""
+    """A hash of the response times that were scored, if any were."""
 
 
 @dataclass(eq=False, repr=False)

@@ -58,8 +58,9 @@ def fit_and_check(
 
 def choice_probability(result: Fit) -> float:
     """The geometric mean of the probability that the fit gives to the choices made."""
-    totals = result.participants[["log_likelihood", "choices"]].sum()
-    return float(np.exp(totals["log_likelihood"] / totals["choices"]))
+    people = result.participants
+    of_choices = people.get("choice_log_likelihood", people["log_likelihood"])
+    return float(np.exp(of_choices.sum() / people["choices"].sum()))
 
 
 def chance(result: Fit) -> float:

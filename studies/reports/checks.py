@@ -70,6 +70,9 @@ def add_predictive_checks(
         )
     with or_say_why(report, "the predicted curves"):
         _add_curves(report, check, by, prefix)
+    if fit.record.times_hash:
+        with or_say_why(report, "the predicted response times"):
+            _add_times(report, check, by, prefix)
     table = with_participants(check)
     if (table["participants"] == len(fit.participants)).all():
         table = check.table
@@ -133,6 +136,18 @@ def _add_curves(report: Report, check: PredictiveCheck, by: list[str], prefix: s
         f"{INTERVAL:.0%} interval.",
     )
     report.attach(f"{prefix}predicted_curves", curve)
+
+
+def _add_times(report: Report, check: PredictiveCheck, by: list[str], prefix: str) -> None:
+    table = check.time_quantiles(by)
+    report.figure(
+        f"{prefix}predicted_times",
+        plots.time_quantiles(table),
+        f"Quantiles of the pooled response times in each quarter of a block: observed (points), "
+        f"and predicted by {short_name(check.fit)} ({check.kinds[0]}) with a band for the "
+        f"{INTERVAL:.0%} interval. {table['outside'].sum()} of {len(table)} lie outside it.",
+    )
+    report.attach(f"{prefix}predicted_times", table)
 
 
 def _mixes_trial_types(factors: Factors) -> bool:

@@ -13,6 +13,7 @@ from choicegym.analysis.grouping import By, names_in
 from choicegym.analysis.plots.tables import row_labels
 from choicegym.analysis.roles import Roles, assign_roles
 from choicegym.analysis.scoring import REFLECTION, Scorer
+from choicegym.analysis.times import PARTS, QUANTILES, TimeQuantiles
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.tasks.catalogue import Task, as_task, named_task
 from choicegym.fitting.hyperparameters import INTERVAL, TAILS
@@ -27,8 +28,6 @@ from choicegym.trials.replay import replay
 
 FREE, ONE_STEP = "free-running", "one step ahead"
 REPLICATES, RECOMBINED_REPLICATES, MOST_REPLICATES = 200, 50, 100_000
-# No model here predicts these.
-_NOT_MODELLED = ("rt", "missed")
 # Smaller tables gain nothing from threads, and larger ones would take too much memory with them.
 _TRIALS_A_THREAD, _TRIALS_AT_ONCE = 25_000, 4_000_000
 
@@ -113,26 +112,27 @@ class PredictiveCheck:
 
         The measure "choice_rate" gives `choice_curve`. `kind` is "free-running" where that was run.
         """
-        kind = kind or self.kinds[0]
-        if kind not in self.kinds:
-            raise ValueError(f"kind is {' or '.join(map(repr, self.kinds))}, not {kind!r}.")
-        index = self.fit.design.index
+        kind, index = self._kind(kind), self.fit.design.index
         options: dict[str, Any] = {**self._options, "bin_size": bin_size}
         if measure == "choice_rate":
             observed = choice_curve(index, by, option=option, along=along, bin_size=bin_size)
         else:
             observed = learning_curve(index, by, measure=measure, along=along, **options)
         steps = [*names_in(by), "block_trial" if along == "trial" else along]
-        scorer = Scorer(index, steps, only=_modelled([measure]), option=option, **options)
+        scorer = Scorer(index, steps, only=_modelled(self.fit, [measure]), option=option, **options)
         counted = scorer.participants(scorer.score())[:, 0] > 0
 
         played, recombiner = self._replicates, Recombiner(scorer, self._replicates.sets)
 
         def mean(responses: Responses, one_step: bool) -> Floats:
-            return scorer.average_score(responses.choice, responses.outcome, one_step=one_step)
+            return scorer.average_score(
+                responses.choice, responses.outcome, responses.rt, one_step=one_step
+            )
 
         def totals(responses: Responses, one_step: bool) -> Floats:
-            scores = scorer.score(responses.choice, responses.outcome, one_step=one_step)
+            scores = scorer.score(
+                responses.choice, responses.outcome, responses.rt, one_step=one_step
+            )
             return recombiner.totals(scores)
 
         if played.sets == 1:
@@ -140,6 +140,32 @@ class PredictiveCheck:
         else:
             means = recombiner.means(list(played(kind, totals)), played.seed)
         return observed.assign(**_predictions(means[:, counted]))
+
+    def time_quantiles(
+        self,
+        by: By = None,
+        *,
+        parts: int = PARTS,
+        quantiles: Sequence[float] = QUANTILES,
+        kind: str | None = None,
+    ) -> pd.DataFrame:
+        """`cg.time_quantiles` with `predicted`, `low`, `high`, and if the data lie `outside`."""
+        _modelled(self.fit, ["rt"])
+        cells = TimeQuantiles(self.fit.design.index, by, parts, quantiles, self._options["roles"])
+
+        def times(responses: Responses, one_step: bool) -> Floats:
+            assert responses.rt is not None
+            return cells.of(responses.choice, responses.rt)[0]
+
+        replicated = np.array(list(self._replicates(self._kind(kind), times)))
+        table = cells.table().assign(**_predictions(replicated))
+        table["outside"] = (table["rt"] < table["low"]) | (table["rt"] > table["high"])
+        return table.dropna(subset="rt").reset_index(drop=True)
+
+    def _kind(self, kind: str | None) -> str:
+        if kind and kind not in self.kinds:
+            raise ValueError(f"kind is {' or '.join(map(repr, self.kinds))}, not {kind!r}.")
+        return kind or self.kinds[0]
 
     def __repr__(self) -> str:
         return (
@@ -197,7 +223,7 @@ def predictive_check(
 
     def score(responses: Responses, one_step: bool) -> list[Floats]:
         return [
-            scorer.score(responses.choice, responses.outcome, one_step=one_step)
+            scorer.score(responses.choice, responses.outcome, responses.rt, one_step=one_step)
             for scorer in scorers
         ]
 
@@ -225,9 +251,14 @@ def _in_own_labels(task: Any, index: TrialIndex, roles: Roles) -> Task | None:
     return found.relabelled(dict(zip(index.options, played, strict=True)))
 
 
-def _modelled(names: Sequence[str]) -> Sequence[str]:
-    if unmodelled := [name for name in names if name in _NOT_MODELLED]:
-        raise ValueError(f"The models predict choices, and not {' or '.join(unmodelled)}.")
+def _not_modelled(fit: Fit) -> tuple[str, ...]:
+    return ("missed",) if fit.record.times_hash else ("rt", "missed")
+
+
+def _modelled(fit: Fit, names: Sequence[str]) -> Sequence[str]:
+    if unmodelled := [name for name in names if name in _not_modelled(fit)]:
+        advice = " A model with +ddm predicts times." * ("rt" in unmodelled)
+        raise ValueError(f"{fit.name} predicts choices, and not {' or '.join(unmodelled)}.{advice}")
     return names
 
 
@@ -236,9 +267,9 @@ def _scorers(fit: Fit, by: By, only: By, paid: bool, options: dict[str, Any]) ->
     if only is not None:
         if not paid and "reward" in names_in(only):
             raise ValueError("reward needs the unchosen outcomes, so it needs free_running=True.")
-        return [Scorer(index, by, only=_modelled(names_in(only)), **options)]
+        return [Scorer(index, by, only=_modelled(fit, names_in(only)), **options)]
     scorer = Scorer(index, by, **options)
-    left_out = (*_NOT_MODELLED, *(() if paid else ("reward",)))
+    left_out = (*_not_modelled(fit), *(() if paid else ("reward",)))
     scorer.names = tuple(name for name in scorer.names if name not in left_out)
     if "accuracy" not in scorer.names:
         scorer.names = ("choice_rate", *scorer.names)

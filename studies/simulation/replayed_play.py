@@ -40,6 +40,7 @@ class Responses(NamedTuple):
     outcome: Floats
     payoffs: Floats
     """[trial, position]: what each option would have paid them."""
+    rt: Floats | None = None
 
 
 class Player:
@@ -72,9 +73,10 @@ class Player:
             rng.random(len(payoffs)),
             follow=self._followed if one_step else None,
             guessing=twins.guessing,
+            timing=rng,
         )
         cells = self._first_cells + np.maximum(played.position, 0)
-        return Responses(self._options.take(cells), payoffs.take(cells), payoffs)
+        return Responses(self._options.take(cells), payoffs.take(cells), payoffs, played.rt)
 
     def _payoffs(self, rng: np.random.Generator) -> Floats:
         if self._certain is not None:
@@ -113,7 +115,7 @@ def replay_cohort(
 
     The table keeps the rows' order, the offers and their inputs, `best`, the conditions, and
     columns that hold one value in each block. Others, such as `rt`, describe the real choices and
-    are dropped.
+    are dropped. A model of response times draws its own.
     """
     fit, rng = model if isinstance(model, Fit) else None, np.random.default_rng(seed)
     as_fitted = trials is None and parameters is None and reset is None
@@ -160,6 +162,8 @@ def _twins_table(index: TrialIndex, responses: Responses, read: list[str]) -> pd
         "choice": pd.Series(decode(responses.choice[place], index.options)).array,
         "outcome": responses.outcome[place],
     }
+    if responses.rt is not None:
+        columns["rt"] = responses.rt[place]
     pairs = len(index.position_names) == 2
     if pairs:
         columns["forgone"] = np.where(responses.choice == index.offered[:, 0], *paid.T[::-1])[place]

@@ -153,12 +153,13 @@ class Simulation:
             guessing = self._diligence[first + person] < self._shares[kind]
         draws = rng.random(schedules.block.size)
         played = self._kernels.play(
-            offers, values, draws, guessing=guessing, record=self.probabilities
+            offers, values, draws, guessing=guessing, record=self.probabilities, timing=rng
         )
         trials = trial_table(
             schedules,
             played.position.reshape(shape),
             list(people),
+            None if played.rt is None else played.rt.reshape(shape),
             complete_feedback=self.task.layout.complete_feedback,
         )
         if self.probabilities:

@@ -4,7 +4,7 @@ import pytest
 
 import choicegym as cg
 
-TWO_OPTIONS_ONLY = {"bayes", "vkf", "fu", "fu_rp", "fu_rp_ip"}
+TWO_OPTIONS_ONLY = {"bayes", "vkf", "hgf", "fu", "fu_rp", "fu_rp_ip"}
 EVERY_MODEL = [name for name, model in cg.MODELS.items() if not model.option_inputs]
 EVERY_MODEL += [
     "hybrid+trace",
