@@ -20,7 +20,7 @@ def add_checks(report: PaperReport, study: Study, winners: Winners, seed: int) -
 
 def _check(report: PaperReport, study: Study, winners: Winners, seed: int) -> None:
     tables, curves, source = [], [], ""
-    with progress("Checking predictions", sum(map(len, winners.values()))) as advance:
+    with progress("Checking predictions", sum(map(len, winners.values())), "checks") as advance:
         for sample, fits in winners.items():
             for condition, fit in fits.items():
                 check = predictive_check(fit, task="reversal", seed=seed)

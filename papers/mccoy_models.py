@@ -35,7 +35,7 @@ def add_fits(
     rankings, populations = {}, {}
     described: list[Fit] = []
     total = len(samples) * len(study.levels) * len(fitter.models)
-    with progress(f"Fitting {total} models by {fitter.method}", total) as advance:
+    with progress(f"Fitting {total} models by {fitter.method}", total, "fits") as advance:
         for sample, people in samples.items():
             for condition in study.levels:
                 trials = study.at(condition)

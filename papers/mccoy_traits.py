@@ -48,7 +48,7 @@ def _changes(
     tests = stats.correlations(changes, RATES, trait, by="change")
     tests = tests.rename(columns={"x": "parameter"}).astype({"change": "str"})
     scores, names, effects = study.traits.standardised([trait]), tests["change"].unique(), []
-    with progress(f"Estimating the effects of {trait}", len(names)) as advance:
+    with progress(f"Estimating the effects of {trait}", len(names), "fits") as advance:
         for name in names:
             factor, *conditions = CHANGES[name]
             trials = with_scores(study.at(*conditions), scores)

@@ -22,7 +22,7 @@ SPLIT = f"{WINNER} by domain"
 def add_comparison(report: PaperReport, study: Study, fitter: Fitter) -> None:
     """Each model with its parameters split by domain, and shared if there are two domains."""
     splits = ["domain", None][: len(study.levels)]
-    with progress("Fitting models", len(fitter.models) * len(splits)) as advance:
+    with progress("Fitting models", len(fitter.models) * len(splits), "fits") as advance:
         for model in fitter.models:
             for by in splits:
                 name = f"{model} by domain" if by else f"{model}, shared"

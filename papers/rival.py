@@ -24,7 +24,7 @@ def add_rival(report: PaperReport, study: Study, fitter: Fitter, model: str) -> 
         f"{study.factor} with one rate and with two, without a choice trace and with one."
     )
     rows: list[dict[str, Any]] = []
-    with progress("Fitting the perseveration rival", len(study.levels)) as advance:
+    with progress("Fitting the perseveration rival", len(study.levels), "conditions") as advance:
         for level in study.levels:
             with or_say_why(report, f"the perseveration rival in {level}"):
                 found = _variants(fitter, study.at(level), model, level)

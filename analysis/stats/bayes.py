@@ -57,7 +57,7 @@ def bayes_factors(
     normals = SobolNormals(len(strata.repeats) + len(terms), rng)
     narrowest = np.sqrt(2 / strata.freedom[:-1].max())
     estimates, r_squared = [], []
-    with progress("Bayes factors", len(models)) as advance:
+    with progress("Bayes factors", len(models), "models") as advance:
         for model in models:
             evidence = Evidence(strata, model, scales)
             sample = integrate(evidence.log_density, evidence.start(), narrowest, normals)

@@ -122,7 +122,7 @@ class Simulation:
         """The trial table in pieces. Iterate once."""
         total, size = len(self.participants), max(1, TRIALS_A_CHUNK // self.task.n_trials)
         owner = self.participants.get_indexer(self.parameters.index.get_level_values("participant"))
-        with progress("Simulating", total) as advance:
+        with progress("Simulating", total, "participants") as advance:
             for first in range(0, total, size):
                 count, (rng,) = min(size, total - first), self._rng.spawn(1)
                 schedules = self.task.cohort(count, rng, shared=self._shared, first=first)
