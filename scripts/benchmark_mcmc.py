@@ -18,7 +18,11 @@ CASES = {
     "fu_rp_ip": ("fu_rp_ip", {"priors": "hbayesdm"}),
     "hybrid": ("hybrid", {"by": "domain"}),
     "formula": ("fu_rp_ip", {"formula": "~ noise * anxiety"}),
+    "four_options": ("rw", {}),
+    "additive": ("additive", {"by": {"learning_rate": "volatility"}, "reset": "participant"}),
 }
+# The posterior that the NumPyro side has.
+PLAIN = {"correlated": False, "guessers": False, "reset": "block"}
 TARGET = 30
 
 
@@ -27,6 +31,13 @@ def cohort(case):
 
     import choicegym as cg
 
+    if case == "four_options":
+        return cg.simulate(
+            cg.ReversalTask(options=4, conditions=["LVLN"]), "rw", 152, seed=0
+        ).trials
+    if case == "additive":
+        task = cg.ReversalTask(block_order=["LVLN", "HVLN"], magnitudes=(0.01, 1))
+        return cg.simulate(task, "additive", 80, reset="participant", seed=0).trials
     if case == "hybrid":
         return cg.simulate("risk", "hybrid", 51, population="oba2021", seed=0).trials
     conditions, n = (["LVLN"], 152) if case == "fu_rp_ip" else (["LVLN", "LVHN"], 80)
@@ -42,7 +53,9 @@ def ours(case, trials):
 
     def run(seed):
         model, options = CASES[case]
-        tree = cg.fit(trials, model, "mcmc", seed=seed, **options).to_datatree()["posterior"]
+        tree = cg.fit(trials, model, "mcmc", seed=seed, **PLAIN | options).to_datatree()[
+            "posterior"
+        ]
         return {name: tree[name].values for name in tree.data_vars if name != "individual"}
 
     return run
@@ -57,7 +70,9 @@ def numpyro_side(case, trials):
     import numpyro.distributions as dist
     import peer_models
 
-    data, n = peer_models.encode(trials), trials["participant"].nunique()
+    general = case in ("four_options", "additive")
+    encode = peer_models.encode_general if general else peer_models.encode
+    data, n = encode(trials), trials["participant"].nunique()
     logit = jax.nn.sigmoid
     rate, beta = jnp.log(0.4 / 0.6), jnp.log(3.0)
 
@@ -75,6 +90,8 @@ def numpyro_side(case, trials):
 
     def hybrid():
         centre, spread = jnp.array([rate, rate, 0, beta]), jnp.array([1.2, 1.2, 0.5, 0.8])
+        # Our prior for β follows the size of the outcomes.
+        centre = centre.at[3].add(-jnp.log(trials["outcome"].abs().replace(0, None).mean()))
         mu = numpyro.sample("mu", dist.Normal(centre, spread).expand([2, 4]))
         sigma = numpyro.sample("sigma", dist.HalfNormal(spread).expand([2, 4]))
         x = hierarchy(mu, sigma, (n, 2, 4)).reshape(-1, 4).T
@@ -95,7 +112,17 @@ def numpyro_side(case, trials):
         values = logit(x[0]), logit(x[1]), x[2], jnp.exp(x[3])
         numpyro.factor("choices", peer_models.fu_rp_ip(values, data).sum())
 
-    kernel = numpyro.infer.NUTS({"fu_rp_ip": fu_rp_ip, "hybrid": hybrid, "formula": formula}[case])
+    def rates_and_beta(centre):
+        spread = jnp.array([1.2] * (len(centre) - 1) + [0.8])
+        mu = numpyro.sample("mu", dist.Normal(jnp.array(centre), spread))
+        x = hierarchy(mu, numpyro.sample("sigma", dist.HalfNormal(spread)), (n, len(centre))).T
+        scores = getattr(peer_models, case)((*logit(x[:-1]), jnp.exp(x[-1])), data)
+        numpyro.factor("choices", scores.sum())
+
+    models = {"fu_rp_ip": fu_rp_ip, "hybrid": hybrid, "formula": formula}
+    models["four_options"] = lambda: rates_and_beta([rate, beta])
+    models["additive"] = lambda: rates_and_beta([rate, rate, 0, beta])
+    kernel = numpyro.infer.NUTS(models[case])
     mcmc = numpyro.infer.MCMC(
         kernel, num_warmup=1000, num_samples=1000, num_chains=2, progress_bar=False
     )
