@@ -139,7 +139,7 @@ STANDARD = {
         _standard("drift_variance", "logit", typical=0.25, spread=1.5),
         _standard("exploration_bonus", spread=0.5),
         Parameter("tonic_volatility", typical=-2.0, spread=1.5),
-        Parameter("meta_volatility", typical=-5.0, spread=0.6),
+        Parameter("meta_volatility", typical=-5.0, spread=2.0),
         Parameter("boundary", "log", typical=1.6, spread=0.5),
         Parameter("non_decision_time", "log", typical=0.35, spread=0.6),
         Parameter("start_point", Link("logit", 0.01, 0.99), typical=0.5, spread=0.4),

@@ -11,7 +11,7 @@ import pandas as pd
 from choicegym.agents.links import Link
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
-from choicegym.fitting.design.priors import FullPrior, Priors
+from choicegym.fitting.design.priors import FullPrior, Priors, describe_ranges, sampled_links
 from choicegym.fitting.design.settings import (
     AUTOMATIC,
     By,
@@ -105,8 +105,9 @@ def fit(
         trials = join_participants(trials, participants)
     # A shallow copy is enough to keep the caller's later edits out of the fit.
     index = index_trials(trials.copy(deep=False) if isinstance(trials, pd.DataFrame) else trials)
+    ranges = sampled_links(model, [*(links or ()), *structure.fixed]) if method == "mcmc" else {}
     described, design, choices, full_priors, restarts = prepare(
-        index, model, structure, reset, priors, links
+        index, model, structure, reset, priors, {**ranges, **(links or {})}
     )
     name, parameters, kernels = name or described, design.parameters, choices.kernels
     if not isinstance(seed, int | np.integer):
@@ -123,6 +124,7 @@ def fit(
                 name, problems, full_priors, Sampling(**sampling), rng
             )
             sampling = asdict(Sampling(**sampling))
+            estimates[0].notes += describe_ranges(ranges)
         else:
             with progress(f"Fitting {name}") as advance:
                 estimates = [

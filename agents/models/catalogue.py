@@ -39,12 +39,6 @@ MODELS = {
 HBAYESDM_MODELS = {model.name: model for model in hbayesdm.MODELS}
 _BY_LOWER_CASE = {name.lower(): model for name, model in (MODELS | HBAYESDM_MODELS).items()}
 
-# The models that each task's paper compares; the last one won.
-PAPER_MODELS = {
-    "risk": ("rw", "asymmetric", "utility", "hybrid"),
-    "reversal": ("rw", "rp", "ewa", "fu", "fu_rp", "fu_rp_ip"),
-}
-
 
 def get_model(model: Model | str) -> Model:
     """A model by name, with any additions: "rw", "hybrid+trace", "rw+initial_value+trace"."""

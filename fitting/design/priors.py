@@ -1,7 +1,7 @@
 """Priors on a population, and the links that they are stated on."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -9,10 +9,12 @@ import numpy as np
 
 from choicegym.agents.links import Link
 from choicegym.agents.model import Model
-from choicegym.agents.parameters import Parameter
+from choicegym.agents.parameters import STANDARD, Parameter
 
 SIGMA_FAMILIES = ("half-normal", "half-cauchy")
 LKJ_CONCENTRATION = 2.0
+# Above -2, an HGF's likelihood is a thin, curved ridge, on which NUTS stalls.
+SAMPLED_LINKS = {STANDARD["meta_volatility"]: Link("logit", -10.0, -2.0)}
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,20 @@ def resolve(
         resolved[name] = replace(prior, **{k: v for k, v in given.items() if v is not None})
         parameters.append(parameter)
     return parameters, resolved
+
+
+def sampled_links(model: Model, settled: Collection[str]) -> dict[str, Link]:
+    """The ranges that are part of `mcmc`'s default prior, but for `settled` parameters."""
+    free = (parameter for parameter in model.parameters if parameter.name not in settled)
+    return {p.name: SAMPLED_LINKS[p] for p in free if p in SAMPLED_LINKS}
+
+
+def describe_ranges(links: Mapping[str, Link]) -> list[str]:
+    return [
+        f"The prior keeps {name} from {link.low:g} to {link.high:g}, where the sampler can move. "
+        "If estimates crowd an end of that, use method='em', which has no such range."
+        for name, link in links.items()
+    ]
 
 
 def _hbayesdm(model: Model, parameter: Parameter) -> tuple[Link, Prior] | None:
