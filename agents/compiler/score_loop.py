@@ -2,6 +2,7 @@
 
 # ruff: noqa: E501
 
+from choicegym.agents.compiler.graph import Graph, Node
 from choicegym.agents.compiler.steps import ABSENT, Columns, Layout, advantage, choice_terms
 from choicegym.agents.compiler.tracing import Rule
 from choicegym.agents.compiler.writer import (
@@ -18,6 +19,20 @@ from choicegym.agents.compiler.writer import (
 # Learning and scoring take turns on this many trials. Two small loops stay in registers.
 LONGEST_PIECE = 32
 MOST_SLOTS = 1000
+LEAST_FLOOR = 10 ** (-300 / LONGEST_PIECE)
+
+
+def _mixture(graph: Graph, added: Node) -> Node | None:
+    """The x of a score that is log(x), if x is a sum with a constant such as the outliers' density.
+
+    A piece's product of those cannot underflow, so one logarithm serves it.
+    """
+    operation, inner, *_ = graph.nodes[added]
+    if operation != "log" or graph.nodes[inner][0] != "+":
+        return None
+    floor = graph.nodes[graph.nodes[inner][2]]
+    floors = [graph.nodes[node] for node in floor[2:]] if floor[0] == "select" else [floor]
+    return inner if all(f[0] == "constant" and f[1] > LEAST_FLOOR for f in floors) else None
 
 
 def score_source(rule: Rule, layout: Layout) -> str:
@@ -56,6 +71,8 @@ def score_source(rule: Rule, layout: Layout) -> str:
     own = changed(graph, "chosen", "state[chosen, $]", rule.chosen)
     own += changed(graph, "shared", "shared$", rule.shared)
     idle = [*changed(graph, "idle", "state[slot, $]", rule.idle), ("score +", rule.idle_check)]
+    mixture = _mixture(graph, terms.added)
+    scoring = [("score +", terms.added) if mixture is None else ("mixture", mixture)]
     return finished(f"""{LANES_HEADER}
 @kernel_of_integers
 def kernel(count, pieces_at, seats_at, data_at, slots, values_at, state_at, total_at):
@@ -114,9 +131,14 @@ def kernel(count, pieces_at, seats_at, data_at, slots, values_at, state_at, tota
                 for slot in range(np.uint64(slots)):
                     if last_offered[slot] != trial:
                         {w.assign(idle)}
+        mixtures = lanes(1.0)
         for turn in range(scored):
-            {w.assign([("score +", terms.added), ("divisor", terms.divisor)], trial=lambda n: f"lanes(data[waiting_trial[turn], {columns.trial(n)}])")}
+            {w.assign([*scoring, ("divisor", terms.divisor)], trial=lambda n: f"lanes(data[waiting_trial[turn], {columns.trial(n)}])")}
             product *= divisor
+            if {mixture is not None}:
+                mixtures *= mixture
+        if {mixture is not None}:
+            score += log(mixtures)
         unflushed += scored
         if unflushed > {FLUSH_AFTER}:
             score, product, unflushed = score - log(product), lanes(1.0), np.uint64(0)
