@@ -160,6 +160,10 @@ class Iteration:
         """Come near the estimate, which is all that a sampler needs of EM."""
         self._start()
         self._run_sampled(1, most=6, tolerance=0.1)
+        if self.problem.structure.robust:
+            # The modes were sought before any correlation had formed, and it can make new ones.
+            self.find_modes()
+            self._run_sampled(1, most=6, tolerance=0.1)
 
     def converge(self) -> bool:
         self._start()
