@@ -30,10 +30,11 @@ from choicegym.fitting.individual import fit_individuals
 from choicegym.fitting.likelihood.problem import Problem, independent_problems
 from choicegym.fitting.likelihood.times import times_hash
 from choicegym.fitting.preparation import prepare
+from choicegym.fitting.results.fit_data import Record
 from choicegym.fitting.results.individuals_table import Rows, individual_tables
 from choicegym.fitting.results.participants_table import participants_table
 from choicegym.fitting.results.population_table import population_tables
-from choicegym.fitting.results.result import ConvergenceWarning, Fit, Record
+from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.support.arrays import Seed
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads

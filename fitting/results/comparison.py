@@ -42,7 +42,7 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit], *, loo: str = "integrated")
         table["ibic_error"] = [fit.ibic_error for fit in given]
         table["hyperparameters"] = [fit.record.hyperparameters for fit in given]
     if criterion == "looic":
-        from choicegym.fitting.mcmc.loo import MOST_PARETO_K
+        from choicegym.fitting.results.loo import MOST_PARETO_K
 
         # A term that came from a refit does not rest on its Pareto k.
         shapes = np.array(

@@ -2,26 +2,24 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from choicegym.fitting.estimate import Estimate
 from choicegym.fitting.hyperparameters import INTERVAL, correlation
+from choicegym.fitting.results.fit_data import FitData
 from choicegym.fitting.results.pairing import paired
 from choicegym.fitting.results.population_table import summarise
 from choicegym.support.arrays import Floats
 from choicegym.support.intervals import shortest_interval
 
-if TYPE_CHECKING:
-    from choicegym.fitting.results.result import Fit
-
 Range: TypeAlias = float | tuple[float, float]
 Rope: TypeAlias = Range | Mapping[str, Range] | None
 
 
-def coefficient_draws(fit: "Fit", *, pair: bool = False) -> Floats:
+def coefficient_draws(fit: FitData, *, pair: bool = False) -> Floats:
     """[chain, draw, coefficient], in the design's order. Pairing them breaks up the chains."""
     found = [draws for part in fit.parts if (draws := _centre_draws(part.estimate)) is not None]
     owners = fit.design.coefficient_effect
@@ -42,7 +40,7 @@ def _centre_draws(estimate: Estimate) -> Floats | None:
     return estimate.population_draws.coefficients
 
 
-def median_draws(fit: "Fit", conditions: Mapping[str, Any]) -> pd.DataFrame:
+def median_draws(fit: FitData, conditions: Mapping[str, Any]) -> pd.DataFrame:
     design, draws = fit.design, coefficient_draws(fit, pair=True)
     flat = draws.reshape(-1, draws.shape[-1])
     # Fits with one seed share their random numbers. In this order, their draws are independent.
@@ -57,7 +55,10 @@ def median_draws(fit: "Fit", conditions: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def contrast(
-    first: "Fit | pd.DataFrame", second: "Fit | pd.DataFrame | None" = None, *, rope: Rope = None
+    first: FitData | pd.DataFrame,
+    second: FitData | pd.DataFrame | None = None,
+    *,
+    rope: Rope = None,
 ) -> pd.DataFrame:
     """First minus second, for each parameter that they share, on the natural scale.
 
@@ -94,11 +95,11 @@ def _in_rope(draws: Floats, region: Any) -> dict[str, float]:
 
 
 def difference_draws(
-    first: "Fit | pd.DataFrame", second: "Fit | pd.DataFrame | None" = None
+    first: FitData | pd.DataFrame, second: FitData | pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    draws = first if isinstance(first, pd.DataFrame) else first.draws()
+    draws = first if isinstance(first, pd.DataFrame) else median_draws(first, {})
     if second is not None:
-        other = second if isinstance(second, pd.DataFrame) else second.draws()
+        other = second if isinstance(second, pd.DataFrame) else median_draws(second, {})
         draws = (draws - other)[[name for name in draws.columns if name in other.columns]]
     draws = draws.dropna(axis=1, how="all").dropna()
     if draws.empty:
@@ -106,7 +107,7 @@ def difference_draws(
     return draws
 
 
-def reliability(fit: "Fit", column: str, conditions: Mapping[str, Any]) -> pd.DataFrame:
+def reliability(fit: FitData, column: str, conditions: Mapping[str, Any]) -> pd.DataFrame:
     design = fit.design
     variable = design.variables.get(column)
     levels = variable.levels if variable else design.levels.get(column, ())

@@ -1,18 +1,16 @@
 """An MCMC fit in the layout that ArviZ reads."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from choicegym.fitting.hyperparameters import named_draws, sigmas
 from choicegym.fitting.results.contrasts import coefficient_draws
-
-if TYPE_CHECKING:
-    from choicegym.fitting.results.result import Fit
+from choicegym.fitting.results.fit_data import FitData
 
 
-def to_datatree(fit: "Fit") -> xr.DataTree:
+def to_datatree(fit: FitData) -> xr.DataTree:
     if fit.method != "mcmc":
         raise ValueError(
             f"Only method='mcmc' has chains, and {fit.name} was fitted by {fit.method!r}."

@@ -93,6 +93,8 @@ class FitCohorts:
     links: dict[str, Any]
     replay: dict[str, Any]
     shift: Mapping[str, float]
+    guessing: pd.Series
+    """By simulated participant, the probability of guessing."""
 
     def __call__(self, seed: int) -> Cohort:
         rng, truth = np.random.default_rng([seed, 1]), self.centres
@@ -104,8 +106,11 @@ class FitCohorts:
                 **{name: link.to_natural(truth[name]) for name, link in self.links.items()}
             )
         truth = _shifted(truth, self.shift)
-        twins = replay_cohort(self.model, self.trials, truth, **self.replay, seed=seed)
-        return Cohort(twins.trials, truth)
+        guessers = list(self.guessing.index[rng.random(len(self.guessing)) < self.guessing])
+        twins = replay_cohort(
+            self.model, self.trials, truth, guessers=guessers, **self.replay, seed=seed
+        )
+        return Cohort(twins.trials, truth, twins.guessers)
 
 
 def estimated_individuals(fit: Fit) -> pd.DataFrame:
@@ -145,7 +150,9 @@ def fit_cohorts(
     links = {parameter.name: parameter.link for parameter in fit.design.free}
     table = _stand_ins(table, real, n)[1]
     as_fitted = replay | {"reset": fit.record.reset}
-    return FitCohorts(fit.model, table, centres, loadings, links, as_fitted, shift)
+    chances = fit.participants.reindex(columns=["p_guessing"], fill_value=0.0).reset_index()
+    guessing = _stand_ins(chances, real, n)[1].set_index("participant")["p_guessing"]
+    return FitCohorts(fit.model, table, centres, loadings, links, as_fitted, shift, guessing)
 
 
 def _stand_ins(table: pd.DataFrame, real: tuple[str, ...], n: int) -> tuple[Ints, pd.DataFrame]:

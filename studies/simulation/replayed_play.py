@@ -1,6 +1,6 @@
 """A model's choices on the trials that participants really met."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from choicegym.studies.simulation.simulate import Cohort
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
 from choicegym.support.lists import as_list
 from choicegym.trials.index import TrialIndex, index_trials
-from choicegym.trials.labels import EMPTY, decode
+from choicegym.trials.labels import EMPTY, decode, listing
 from choicegym.trials.replay import Replay, replay
 from choicegym.trials.schema import is_standard
 
@@ -101,6 +101,7 @@ def replay_cohort(
     parameters: ParameterValues | None = None,
     *,
     reset: Reset | None = None,
+    guessers: Collection[str] = (),
     task: Any = None,
     payoffs: Any = None,
     payoffs_by: Any = None,
@@ -111,6 +112,7 @@ def replay_cohort(
     model: a fit, whose trials, individual estimates and `reset` are the defaults; or a model, with
         `trials`, `parameters` and `reset` as for `log_likelihood`. Given a fit alone, each twin
         guesses with the participant's own probability of being a guesser.
+    guessers: participants whose twins choose at random, in place of those.
     task, payoffs, payoffs_by: where unchosen outcomes come from; see `replay`.
 
     The table keeps the rows' order, the offers and their inputs, `best`, the conditions, and
@@ -134,6 +136,11 @@ def replay_cohort(
         choices, values = at_given_values(index_trials(trials), model, parameters, reset)
         twins = Twins(values)
     model, index = get_model(model), choices.index
+    if len(guessers):
+        if unknown := set(guessers) - set(index.participants):
+            raise ValueError(f"guessers names {listing(sorted(unknown))}, who have no trials.")
+        guessing = np.isin(index.participants, list(guessers))[choices.stretches.participant]
+        twins = twins._replace(guessing=guessing)
     schedule = replay(index, task=task, payoffs=payoffs, by=payoffs_by, seed=0)
     responses = Player(choices, schedule).play(twins, rng)
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from choicegym.fitting.results.result import VERSION
+from choicegym.fitting.results.fit_data import VERSION
 from choicegym.studies.sweeps.job import Job, Key, pack, run_replicate, unpack
 
 CONNECT_SECONDS = 10

@@ -16,7 +16,7 @@ import cloudpickle
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from choicegym.fitting.results.result import VERSION
+from choicegym.fitting.results.fit_data import VERSION
 from choicegym.support.progress import silenced
 from choicegym.support.threads import limited_threads
 

@@ -11,7 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from itertools import islice
 
-from choicegym.fitting.results.result import VERSION
+from choicegym.fitting.results.fit_data import VERSION
 from choicegym.studies.sweeps.job import Job, Key, pack, run_replicate, unpack
 from choicegym.support.threads import thread_count
 

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from choicegym.envs.arguments import whole_number
-from choicegym.fitting.results.result import VERSION, ConvergenceWarning
+from choicegym.fitting.results.fit_data import VERSION
+from choicegym.fitting.results.result import ConvergenceWarning
 from choicegym.studies.sweeps.checkpoint import open_checkpoint
 from choicegym.studies.sweeps.dask import run_on_cluster
 from choicegym.studies.sweeps.job import Job, Key

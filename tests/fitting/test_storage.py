@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import choicegym as cg
-from choicegym.fitting.results.storage import TABLES
+from choicegym.fitting.results.saving import TABLES
 
 
 @pytest.fixture(scope="module")

@@ -230,6 +230,7 @@ def test_a_fits_guessers_guess_again_and_are_not_scored():
     trials = cg.simulate(cg.ReversalTask(conditions="LVLN"), "rw", 30, guessers=0.3, seed=0).trials
     fit = cg.fit(trials, "rw")
     for found in (
+        cg.recover(fit, replicates=1),
         cg.recover(cg.ReversalTask(conditions="LVLN"), "rw", 30, population=fit, replicates=1),
     ):
         assert 14 < found.estimates["participant"].nunique() < 28

@@ -1,7 +1,6 @@
 """Leave-one-participant-out cross-validation, by Pareto-smoothed importance sampling."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,11 +14,9 @@ from choicegym.fitting.guessers import Mixture, weigh
 from choicegym.fitting.likelihood.problem import Population, Problem
 from choicegym.fitting.mcmc.regressions import Regressions
 from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
+from choicegym.fitting.results.fit_data import FitData
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.support.progress import progress
-
-if TYPE_CHECKING:
-    from choicegym.fitting.results.result import Fit
 
 FORMS = ("integrated", "hbayesdm")
 COLUMNS = ["elpd", "pareto_k", "error"]
@@ -33,7 +30,7 @@ REFIT_ERROR, MOST_REFITS, MOST_CHOICES_TO_REFIT = 0.05, 2, 10_000
 ROWS_AT_ONCE = 8000
 
 
-def leave_one_out(fit: "Fit", form: str) -> pd.DataFrame:
+def leave_one_out(fit: FitData, form: str) -> pd.DataFrame:
     if fit.method != "mcmc":
         raise ValueError(f"LOO needs method='mcmc', and {fit.name} was fitted by {fit.method!r}.")
     if form not in FORMS:
@@ -91,7 +88,7 @@ def _bridged(with_them: Floats, without: Floats) -> tuple[float, float]:
 class _Terms:
     """Participants' log-likelihoods at posterior draws, as [participant, draw]."""
 
-    def __init__(self, fit: "Fit") -> None:
+    def __init__(self, fit: FitData) -> None:
         self.fit, self.rng = fit, np.random.default_rng(fit.record.seed)
         self.problems = [self._problem(part.stretches, part.effect_numbers) for part in fit.parts]
         self.priors = {name: FullPrior(**prior) for name, prior in fit.record.priors.items()}
