@@ -18,14 +18,17 @@ MODELS = {"default": {}, "papers": {"correlated": False, "guessers": False}}
 
 
 def coverage(asked):
-    trials = cg.read_trials(asked.trials, task="risk")
+    trials = cg.read_trials(asked.trials)
     real = cg.fit(trials, "rw")
     print(real, real.correlations.round(2), sep="\n")
-    cohorts = fit_cohorts(real, trials, asked.n, "population", {"task": "risk"}, {})
+    cohorts = fit_cohorts(real, trials, asked.n, "population", {"payoffs": "observed"}, {})
     truth = real.population["mu"]
     for seed in range(asked.cohorts):
         cohort = cohorts(seed).trials
-        found = {name: cg.fit(cohort, "rw", **how).population for name, how in MODELS.items()}
+        found = {
+            name: cg.fit(cohort, "rw", **how, reset="block").population
+            for name, how in MODELS.items()
+        }
         yield {
             (name, parameter): covered
             for name, table in found.items()

@@ -113,16 +113,26 @@ def reliability(fit: FitData, column: str, conditions: Mapping[str, Any]) -> pd.
     levels = variable.levels if variable else design.levels.get(column, ())
     if len(levels) != 2 or not design.structure.correlated:
         raise ValueError(
-            f"Reliability needs a fit with correlated=True, and {column} as a factor of two levels "
-            "in by= or formula=."
+            f"Reliability needs a fit with correlated='all', and {column} as a factor of two "
+            "levels in by= or formula=."
         )
     rows = {}
     for name in (parameter.name for parameter in design.free):
         a, b = (design.weights_at(name, {**conditions, column: level})[0] for level in levels)
-        # Effects that differ between the levels must be random, and tied to the others.
-        free = design.free_entries(design.effects)
-        if not (free | free.T)[np.ix_(a != b, a != 0)].any(axis=1).all() or np.array_equal(a, b):
+        free, owners = design.free_entries(design.effects), design.stretches.participant
+        people = [set(owners[design.effects[np.flatnonzero(w)[0]].stretches]) for w in (a, b)]
+        if (
+            np.array_equal(a, b)
+            or not free.diagonal()[a != b].all()
+            or not set.intersection(*people)
+        ):
             continue
+        used = np.flatnonzero(((a != 0) | (b != 0)) & free.diagonal())
+        if not design.structure.joins_levels and not (free | free.T)[np.ix_(used, used)].all():
+            raise ValueError(
+                f"This fit does not estimate how {name}'s levels of {column} correlate, so a "
+                "reliability would only restate its assumptions. Refit with correlated='all'."
+            )
         parts = [part for part in fit.parts if (a != b)[part.effect_numbers].any()]
         if len(parts) > 1:
             raise ValueError(

@@ -88,8 +88,7 @@ def contrast_table(contrasts: Contrasts, rope: Rope = None) -> pd.DataFrame:
 def reliability_table(fit: Fit) -> pd.DataFrame:
     """`fit.reliability` for each within-participant factor of two levels; empty if none applies."""
     tables = {}
-    # Unless levels were free to correlate, the number would restate an assumption.
-    for column, levels in factors(fit.design).items() if fit.design.structure.joins_levels else ():
+    for column, levels in factors(fit.design).items():
         # The fit itself knows which factors have a reliability.
         with suppress(ValueError):
             tables[f"{column}: {' with '.join(levels)}"] = fit.reliability(column)

@@ -207,3 +207,13 @@ def test_a_rate_at_its_bound_needs_no_restarts_and_keeps_a_narrow_interval(seed,
     )
     assert fit.converged
     assert fit.population.loc["learning_rate_pos", "median_low"] > 0.7
+
+
+def test_reliability_is_given_only_where_the_levels_could_correlate():
+    true = people(30, 6)
+    trials = pd.concat(play(true, k).assign(block=k) for k in (1, 2))
+    assert (cg.fit(trials, "rw", by="block").reliability("block")["estimate"] > 0.7).all()
+    with pytest.raises(ValueError, match="Refit with correlated='all'"):
+        cg.fit(trials, "rw", formula="~ C(block)").reliability("block")
+    joined = cg.fit(trials, "rw", formula="~ C(block)", correlated="all")
+    assert (joined.reliability("block")["estimate"] > 0.7).all()
