@@ -10,6 +10,7 @@ from choicegym.studies.simulation.populations import calibrated
 from choicegym.studies.simulation.simulate import Simulation
 from choicegym.support.progress import progress
 
+PAPERS = {"correlated": False, "guessers": False}
 STUDIES = [
     ("hybrid", cg.RiskTask(), 51, "oba2021", "domain"),
     ("fu_rp_ip", cg.ReversalTask(conditions=["LVLN"]), 152, "mccoy2025", None),
@@ -43,7 +44,9 @@ for model, task, n, population, by in STUDIES:
         for seed in range(cohorts):
             trials = cg.simulate(task, model, n, population=population, seed=seed).trials
             for method, found in fits.items():
-                fit = cg.fit(trials, model, method, by=by, links=links_of(population), seed=seed)
+                fit = cg.fit(
+                    trials, model, method, by=by, links=links_of(population), **PAPERS, seed=seed
+                )
                 found.append(fit.population.assign(converged=fit.converged))
             advance(1)
     truth = population_values(task, model, population, by).reindex(fits["em"][0].index)

@@ -13,6 +13,7 @@ from choicegym.fitting.likelihood.problem import independent_problems
 from choicegym.support.progress import progress
 
 TWO_BLOCKS = cg.ReversalTask(conditions=["LVLN", "LVHN"])
+PAPERS = {"correlated": False, "guessers": False}
 
 
 def each(name, count):
@@ -85,6 +86,7 @@ def calibration(count=600):
             priors=chosen,
             chains=2,
             seed=number,
+            **PAPERS,
         )
         failed += not fit.converged
         tree = fit.to_datatree()["posterior"]
@@ -125,7 +127,13 @@ def trait_study(n, trait_effect, rng):
 def effects(trials, method, seed):
     options = {"chains": 2} if method == "mcmc" else {}
     fit = cg.fit(
-        trials, "rw", method, formula={"learning_rate": "~ noise + anxiety"}, seed=seed, **options
+        trials,
+        "rw",
+        method,
+        formula={"learning_rate": "~ noise + anxiety"},
+        seed=seed,
+        **options,
+        **PAPERS,
     )
     return fit.effects.set_index("term").assign(converged=fit.converged)
 
@@ -150,7 +158,9 @@ def attenuation(count=60, planted=0.03):
     for number, rng in each("Planted effects", count):
         trials, anxiety = trait_study(40, planted, rng)
         row = {m: effects(trials, m, number).loc["anxiety", "estimate"] for m in ("mcmc", "em")}
-        shrunken = cg.fit(trials, "rw", "mcmc", chains=2, seed=number).individuals["learning_rate"]
+        shrunken = cg.fit(trials, "rw", "mcmc", chains=2, **PAPERS, seed=number).individuals[
+            "learning_rate"
+        ]
         row["two steps"] = stats.linregress(anxiety, cg.Link("logit").to_linked(shrunken)).slope
         slopes.append(row)
     print(f"Planted {planted} a point, in {count} simulated cohorts of 40:")
@@ -161,12 +171,12 @@ def loo():
     """Integrated LOO beside refitting without each participant, on reiter2017."""
     trials, rng = read("reiter2017"), np.random.default_rng(0)
     for model, priors in (("rw", None), ("fu_rp_ip", None), ("fu_rp_ip", "hbayesdm")):
-        table = cg.fit(trials, model, "mcmc", priors=priors).loo()
+        table = cg.fit(trials, model, "mcmc", **PAPERS, priors=priors).loo()
         for participant in table.index:
             mine = trials["participant"] == participant
             # An unusual participant's prediction rests on the tails, so it takes more draws.
             draws = 20_000 if table.loc[participant, "refitted"] else 1000
-            refit = cg.fit(trials[~mine], model, "mcmc", priors=priors, draws=draws)
+            refit = cg.fit(trials[~mine], model, "mcmc", **PAPERS, priors=priors, draws=draws)
             tree = refit.to_datatree()["posterior"]
             mu, sigma = (
                 tree[name].values.reshape(-1, tree.sizes["parameter"]) for name in ("mu", "sigma")

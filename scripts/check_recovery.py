@@ -1,6 +1,6 @@
-"""The simulation studies whose figures are in docs/planning.md.
+"""The simulation studies whose figures are in docs/planning.md, under the papers' hierarchy.
 
-oba, mccoy: recovery of each paper's models, by Oba's recipe and by the defaults. This only reports.
+oba, mccoy: recovery of each paper's models, by Oba's recipe and by `em`. This only reports.
 asymmetry: a perseverating cohort with one rate, fitted with two, with and without a choice trace.
 null: the false-positive rate of each kind of effect.
 
@@ -19,9 +19,10 @@ from choicegym.envs.tasks.catalogue import TASKS
 from choicegym.studies.planning.power_result import binomial_interval
 from choicegym.studies.sweeps.sweep import run_sweep, seed_for, tally
 
+PAPERS = {"correlated": False, "guessers": False}
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {"method": "laplace-em", "shift": {"inverse_temperature": 1}},
-    "defaults": {},
+    "em": PAPERS,
 }
 ALPHA = 0.05
 PERSEVERATING = {"perseveration": cg.Normal(median=1.0, sigma=0.5)}
@@ -47,7 +48,9 @@ def rate_difference(replicate: int, model: str) -> dict[str, Any]:
     task, seed = cg.ReversalTask(conditions="LVLN"), seed_for("asymmetry", replicate)
     cohort = cg.simulate(task, "rw+trace", 80, population=PERSEVERATING, seed=seed)
     name, _, correlated = model.partition(", ")
-    fit = cg.fit(cohort.trials, name, correlated="all" if correlated else False, seed=seed)
+    fit = cg.fit(
+        cohort.trials, name, correlated="all" if correlated else False, guessers=False, seed=seed
+    )
     draws = fit.draws()
     difference = draws["learning_rate_pos"] - draws["learning_rate_neg"]
     p = 2 * min((difference > 0).mean(), (difference < 0).mean())
@@ -85,7 +88,9 @@ def null(running: Any) -> bool:
     passed = True
     for effect, study in studies.items():
         replicates = 1000 if effect == "group" else 500
-        found = cg.power(*study, effect, 0, n=80, replicates=replicates, **running(effect))
+        found = cg.power(
+            *study, effect, 0, n=80, replicates=replicates, **PAPERS, **running(effect)
+        )
         print(f"{found}\n")
         low, high = binomial_interval(found.fits["significant"].sum(), replicates, 0.99)
         passed &= bool(low <= ALPHA <= high)
