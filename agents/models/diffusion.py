@@ -7,6 +7,7 @@ J Math Psychol 53:222). A share of responses are outliers, as in HDDM.
 """
 
 import math
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -90,10 +91,10 @@ def with_diffusion(model: Model, text: str = "") -> Model:
     )
 
 
-def diffusion_of(model: Model) -> Diffusion | None:
-    """The settings of a model's `+ddm`, if it has one."""
-    settings = getattr(model.timed_response, "args", (None,))[0]
-    return settings if isinstance(settings, Diffusion) else None
+def diffusion_named(name: str) -> Diffusion | None:
+    """The settings of the `+ddm` in a model's name, which a saved fit has without the model."""
+    found = re.search(r"\+ddm(?:\((.*?)\))?(?:\+|$)", name)
+    return _read_settings(found[1] or "") if found else None
 
 
 def _choice_alone(settings: Diffusion, p: Values, drift: float, choice: Any) -> float:

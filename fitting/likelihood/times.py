@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from choicegym.agents.compiler.kernels import Kernels
-from choicegym.agents.models.diffusion import diffusion_of
+from choicegym.agents.models.diffusion import diffusion_named
 from choicegym.fitting.likelihood.choices import Choices
 from choicegym.trials.reading.reaction_times import check_seconds
 
@@ -70,7 +70,7 @@ def check_times_fittable(choices: Choices) -> None:
             f"{model.name} scores response times, and 'rt' {what} every free choice. Fit the model "
             "without +ddm, or read the right column."
         )
-    settings = diffusion_of(model)
+    settings = diffusion_named(model.name)
     if settings and not settings.outliers and times.min() < FAST_GUESS:
         raise ValueError(
             f"{model.name} allows for no outliers, so a fast guess of {times.min():.2g} seconds "

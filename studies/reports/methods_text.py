@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from choicegym.agents.models.diffusion import diffusion_named
 from choicegym.fitting.design.priors import LKJ_CONCENTRATION
 from choicegym.fitting.design.settings import AUTOMATIC
 from choicegym.fitting.guessers import SHARE_PRIOR, SLOPE_PRIOR
@@ -123,6 +124,12 @@ def _settings(fit: Fit) -> list[str]:
         ]
 
     found = [f"estimation was by {_ESTIMATORS[record.method]}."]
+    if record.times_hash and (diffusion := diffusion_named(record.model)):
+        found.append(
+            "choices and their response times followed a Wiener diffusion with noise 1, whose "
+            f"drift was the model's log-odds, with {100 * diffusion.outliers:g}% of responses "
+            f"taken as outliers spread over {diffusion.window:g} seconds."
+        )
     # With no free parameter, nothing is sampled.
     if free and (sampling := record.sampling):
         found.append(
