@@ -74,7 +74,10 @@ def pack(
 ) -> Arrays:
     """The arrays that all chains share. `widths` is where each SD's softplus turns linear."""
     data, pairs = problem.data, len(twins.units)
-    units = np.concatenate([twins.units.repeat(2), np.setdiff1d(problem.units, twins.units)])
+    single = np.setdiff1d(problem.units, twins.units)
+    # A batch takes as long as its longest participant, so those of like length go together.
+    single = single[np.argsort(-problem.scored[single], kind="stable")]
+    units = np.concatenate([twins.units.repeat(2), single])
     places, batches = np.arange(len(units)), -(-len(units) // WIDTH)
     sites, divides = sites[units], np.zeros((len(units), problem.size + 1))
     divides[:, -1] = CERTAIN

@@ -92,7 +92,8 @@ class Chains:
 
         self.positions = [apart() for _ in range(count)]
         self.runs: list[list[Run]] = [[] for _ in range(count)]
-        self.caution = 0
+        # The posterior has a step wherever a non-decision time passes a fast response.
+        self.caution = int(problem.kernels.rule.timed_response is not None)
 
     def plan(self, draws: int, warmup: int) -> list[Run]:
         """The runs that bring every chain to `draws` draws."""
