@@ -49,7 +49,7 @@ def cpm_fit(trials, iterations=200):
 
 def our_fit(trials, workers=None):
     started = time.perf_counter()
-    fit = cg.fit(trials, "rw", workers=workers)
+    fit = cg.fit(trials, "rw", correlated=False, guessers=False, workers=workers)
     return time.perf_counter() - started, fit.individuals.to_numpy()
 
 
