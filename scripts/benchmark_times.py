@@ -131,7 +131,9 @@ def main(path, parts, reference):
             text = f"{ours:.2f} ns a trial, JAX {theirs:.1f}: {theirs / ours:.1f}×"
             print(f"likelihood: {text}; largest difference {one['gap']:.0e}", flush=True)
             continue
-        shown = {k: np.round(1.0 * np.array(v), 2).tolist() for k, v in one.items() if k != "individuals"}
+        shown = {
+            k: np.round(1.0 * np.array(v), 2).tolist() for k, v in one.items() if k != "individuals"
+        }
         if reference and "individuals" in one:
             theirs = pd.read_csv(reference, dtype={"participant": str}).set_index("participant")
             shown["with HDDM"] = pd.DataFrame(one["individuals"]).corrwith(theirs).dropna().tolist()

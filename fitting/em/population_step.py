@@ -171,7 +171,7 @@ class SiteEvidence:
             places = np.flatnonzero(self.bounded)
             reach = BOUNDED_SPREADS * self.scales[places]
             away = (packed[places] - problem.typical_population().coefficients[places]) / reach
-            penalty -= away @ away / 2
+            penalty -= float(away @ away) / 2
             gradient[places] -= away / reach
             information[places, places] += reach**-2.0
         if mixture.size:
@@ -244,7 +244,8 @@ class SiteEvidence:
         def pulled(packed: Floats) -> tuple[float, Floats, Floats]:
             moved = packed - start
             value, gradient, information = self.evaluate(packed) if moved.any() else at_start
-            return value - moved @ bend @ moved / 2, gradient - bend @ moved, information + bend
+            back = bend @ moved
+            return value - float(moved @ back) / 2, gradient - back, information + bend
 
         packed = start.copy()
         value, gradient, information = pulled(packed)
@@ -258,7 +259,7 @@ class SiteEvidence:
         for _ in range(12):
             inverse = with_eigenvalues(information * square, lambda x: 1 / np.maximum(abs(x), 2))
             step = (inverse * square) @ gradient
-            promised = max(promised, step @ gradient / 2)
+            promised = max(promised, float(step @ gradient) / 2)
             room = 1 - (abs(packed - start) / reach).max()
             if room < 0.1 or step @ gradient < max(1e-5, 0.02 * (value - baseline)):
                 break

@@ -9,8 +9,8 @@ from choicegym.fitting.design.settings import AUTOMATIC
 from choicegym.fitting.guessers import SHARE_PRIOR, SLOPE_PRIOR
 from choicegym.fitting.hyperparameters import INTERVAL
 from choicegym.fitting.results.comparison import CRITERIA
-from choicegym.fitting.results.fit_data import Record
-from choicegym.fitting.results.result import EXTRA_COST, Fit
+from choicegym.fitting.results.fit_data import EXTRA_COST, Record
+from choicegym.fitting.results.result import Fit
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import EMPTY
 from choicegym.trials.schema import BLOCK_COLUMNS

@@ -153,11 +153,11 @@ def replay_cohort(
         keys = list(dict.fromkeys(keys + varying))
     rows = choices.stretches.at(keys).set_index(keys).index
     truth = pd.DataFrame(twins.values, index=rows, columns=list(model.parameter_names))
-    guessers = None
+    guessed = None
     if twins.guessing is not None and twins.guessing.any():
-        guessers = pd.Series(twins.guessing, rows).groupby("participant", sort=False).any()
+        guessed = pd.Series(twins.guessing, rows).groupby("participant", sort=False).any()
     within_blocks = len(choices.stretches) > len(index.block_participant)
-    return Cohort(table, truth[~rows.duplicated()] if within_blocks else truth, guessers)
+    return Cohort(table, truth[~rows.duplicated()] if within_blocks else truth, guessed)
 
 
 def _twins_table(index: TrialIndex, responses: Responses, read: list[str]) -> pd.DataFrame:
