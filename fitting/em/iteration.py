@@ -25,7 +25,7 @@ TOLERANCE_OF_AN_EXTRA = 0.25
 LONGEST_SHARE = 16
 CREEPING = 0.2
 NEAR_A_BOUND = 0.04
-STARTS = 4
+STARTS, STARTS_FOR_SAMPLING = 4, 12
 # Needing more iterations than this is a sign of weak data, whose evidence may have several peaks.
 EASY_ITERATIONS, MORE_WITH_EXTRAS = 10, 2
 RESTARTS = 3
@@ -86,10 +86,10 @@ class Iteration:
     def _expected(self, surface: Surface) -> Floats:
         return self.sites.posterior(surface.origins, surface.factor)[0]
 
-    def find_modes(self, narrowing: float = 1.0) -> None:
+    def find_modes(self, narrowing: float = 1.0, count: int = STARTS) -> None:
         """Search from several starts, and keep each participant's two best modes."""
         surface = self._surface(narrowing)
-        starts = surface.starts(STARTS - 1, self.rng)
+        starts = surface.starts(count - 1, self.rng)
         starts = np.concatenate([self._expected(surface)[:, None], starts], axis=1)
         best, other = surface.search(starts, tolerance=1e-2)
         self._take_modes(surface, best)
@@ -162,7 +162,7 @@ class Iteration:
         self._run_sampled(1, most=6, tolerance=0.1)
         if self.problem.structure.robust:
             # The modes were sought before any correlation had formed, and it can make new ones.
-            self.find_modes()
+            self.find_modes(count=STARTS_FOR_SAMPLING)
             self._run_sampled(1, most=6, tolerance=0.1)
 
     def converge(self) -> bool:
