@@ -128,11 +128,14 @@ class Graph:
         seeds: Iterable[tuple[Node, Node]],
         inputs: Sequence[Node],
         undefined: Collection[Node] = (),
+        *,
+        finite: bool = False,
     ) -> list[Node]:
         """Reverse differentiation: for each input, the sum of seed * d(result) / d(input).
 
         `seeds` pairs results with their seeds. Both sides of a branch are computed, and the one
         not taken may be NaN, as may the `undefined` inputs. It must pass on a slope of 0 even so.
+        That takes guards, which are left out if the caller knows both sides to be `finite`.
         """
         seeds = list(seeds)
         order = self.needed_for(result for result, _ in seeds)
@@ -140,7 +143,8 @@ class Graph:
         for node in order:
             if moving.intersection(self.operands(node)):
                 moving.add(node)
-            if self.nodes[node][0] in PARTIAL or risky.intersection(self.operands(node)):
+            partial = self.nodes[node][0] in PARTIAL and not finite
+            if partial or risky.intersection(self.operands(node)):
                 risky.add(node)
         slopes: dict[Node, Node] = {}
 
@@ -188,7 +192,7 @@ class Graph:
             case _:
                 return zero
         product = apply("*", slope, partial)
-        if partial in risky or operation in PARTIAL:
+        if partial in risky or (operation in PARTIAL and node in risky):
             return apply("select", apply("==", slope, zero), zero, product)
         return product
 

@@ -90,7 +90,10 @@ def choice_terms(rule: Rule, layout: Layout, *, with_slopes: bool = False) -> Te
     if response is not None:
         log_odds = added if total == one else apply("-", added, apply("log", total))
         inputs = [graph.input("log_odds"), *graph.inputs("p", rule.parameters)]
-        slopes = graph.pullback([(response, one)], inputs, [graph.input("trial", RT)])
+        # Both of a density's series give numbers at any time, though not where the time is missing.
+        timed = response == rule.timed_response
+        missing = [] if timed else [graph.input("trial", RT)]
+        slopes = graph.pullback([(response, one)], inputs, missing, finite=timed)
         added, slope, *parameter_slopes = graph.substitute(
             [response, *slopes], lambda role, _: log_odds if role == "log_odds" else None
         )

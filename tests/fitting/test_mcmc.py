@@ -65,6 +65,7 @@ def check_gradient(trials, model, priors=None, **options):
     [
         ("reversal", "fu_rp_ip", {"priors": "hbayesdm"}),
         ("reversal", "vkf", {}),
+        ("reversal", "kalman+ddm", {}),
         ("reversal", "ewa", {"formula": "~ noise * age", "correlated": "all"}),
         ("reversal", "rw", {"formula": "~ noise * age", "random": "~ 1", "guessers": True}),
         (
@@ -82,6 +83,7 @@ def check_gradient(trials, model, priors=None, **options):
 def test_the_gradient_matches_differences_on_ragged_data(task, model, options):
     trials = cg.simulate(task, model, n=18, seed=0).trials.sample(frac=0.6, random_state=0)
     trials = trials[(trials["participant"] != "sim002") | (trials["block_index"] == 1)]
+    trials["trial"] = trials.groupby(["participant", "block"])["trial"].rank().astype(int)
     trials["age"] = trials["participant"].str[3:].astype(int)
     if options.get("guessers"):
         # So that some are in doubt.
@@ -90,6 +92,16 @@ def test_the_gradient_matches_differences_on_ragged_data(task, model, options):
     trials.loc[trials["trial"] % 13 == 0, "outcome"] = np.nan
     trials.loc[(trials["trial"] % 7 == 0) & (trials["choice"] == trials["left"]), "right"] = None
     check_gradient(trials, model, **options)
+
+
+@pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("model", "missing"), [("hgf+ddm(bias)", 0), ("pearce_hall+ddm(bias)", 0.2)]
+)
+def test_the_gradient_matches_differences_with_a_start_point(model, missing):
+    trials = cg.simulate(cg.ReversalTask(conditions=["LVLN"]), model, n=6, seed=0).trials
+    untimed = np.random.default_rng(0).random(len(trials)) < missing
+    check_gradient(trials.assign(rt=trials["rt"].mask(untimed)), model)
 
 
 @pytest.mark.parametrize("guessers", [False, True])
