@@ -14,7 +14,7 @@ import pandas as pd
 
 import choicegym as cg
 
-LEARNERS = ("pearce_hall", "kalman", "hgf", "fu_rp_ip", "rw")
+LEARNERS, RIVALS = ("pearce_hall", "kalman", "hgf"), ("fu_rp_ip", "rw")
 COLUMNS = ["value_left", "variance", "volatility", "volatility_variance"]
 
 
@@ -65,11 +65,12 @@ def on_real_data(path, methods):
     trials, failed = cg.read_trials(path) if path else cg.datasets.load("reiter2017"), False
     for method in methods:
         fits = []
-        for name in LEARNERS:
+        for name in LEARNERS + RIVALS * (method == "em"):
             started = time.process_time()
             fits.append(cg.fit(trials, name, method))
             print(f"{fits[-1]}\n{time.process_time() - started:.1f} s of CPU time\n", flush=True)
-        print(cg.compare(fits).round(2).to_string(), flush=True)
+        if method == "em":
+            print(cg.compare(fits).round(2).to_string(), flush=True)
         failed |= not all(fit.converged for fit in fits)
     return failed
 

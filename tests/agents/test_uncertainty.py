@@ -96,3 +96,10 @@ def test_em_converges_on_real_data_whatever_the_outcomes_unit(reiter, name):
     assert scaled.ibic == pytest.approx(plain.ibic, abs=0.5)
     rates = [fit.regressors()["effective_learning_rate"].mean() for fit in (plain, scaled)]
     assert rates[0] == pytest.approx(rates[1], abs=0.01)
+
+
+def test_mcmc_converges_within_the_range_that_it_states(reiter):
+    fit = cg.fit(reiter, "kalman", "mcmc")
+    assert fit.converged
+    assert "keeps drift_variance from 0.01 to 1" in " ".join(fit.notes)
+    assert fit.individual_intervals["low"].xs("drift_variance", level="parameter").min() > 0.01

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from typer.testing import CliRunner
 
 import choicegym as cg
+from choicegym.cli import app
 
 TASK = cg.ReversalTask(conditions=["LVLN"])
 VALUES = {
@@ -94,7 +96,7 @@ def test_quantiles_are_those_of_each_cell(trials):
 
 
 def test_a_check_passes_the_true_model_and_catches_people_who_speed_up(trials):
-    check = cg.predictive_check(cg.fit(trials, "rw+ddm"), replicates=60)
+    check = cg.predictive_check(cg.fit(trials, "rw+ddm", reset="block"), replicates=60)
     table = check.time_quantiles()
     assert table["outside"].mean() < 0.25
     mean_time = check.table[check.table["measure"] == "rt"]
@@ -103,7 +105,7 @@ def test_a_check_passes_the_true_model_and_catches_people_who_speed_up(trials):
     assert len(cg.plots.time_quantiles(table).axes) == 2
 
     practised = trials.assign(rt=trials["rt"] * (1.3 - 0.6 * trials["trial"] / 135))
-    check = cg.predictive_check(cg.fit(practised, "rw+ddm"), replicates=60)
+    check = cg.predictive_check(cg.fit(practised, "rw+ddm", reset="block"), replicates=60)
     assert check.time_quantiles()["outside"].mean() > 0.5
 
 
@@ -125,3 +127,23 @@ def test_recovery_covers_the_timing_parameters():
     result = cg.recover(TASK, ["rw+ddm"], n=20, replicates=1, seed=0, workers=1)
     recovered = result.parameters.reset_index().set_index("parameter")["r"]
     assert recovered[["boundary", "non_decision_time"]].min() > 0.85
+
+
+def test_power_finds_an_effect_on_the_boundary():
+    plan = cg.power(
+        TASK, "rw+ddm", "boundary", effect="group", size=3.0, n=[20], replicates=3, workers=1
+    )
+    assert plan.table.set_index("size")["power"][3.0] == 1
+
+
+def test_the_commands_simulate_and_report_times(tmp_path):
+    def run(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+    model, cohort, out = "rw+ddm(bias, outliers=0.05)", tmp_path / "cohort", tmp_path / "out"
+    run("simulate", "reversal", "--model", model, "-n", 8, "--seed", 0, "--out", cohort)
+    run("fit", cohort / "trials.csv", "--model", model, "--reset", "block", "--out", out)
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "Quantiles of the pooled response times" in page
+    assert "5% of responses taken as outliers" in page
