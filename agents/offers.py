@@ -53,10 +53,15 @@ def slots_for(model: Model, offered: Ints, n_options: int, restarts: Bools) -> I
     """
     if n_options <= (2 if "two_options" in model.needs else FEW_OPTIONS):
         return offered
+    slots = renumbered(offered, n_options, restarts)
+    model.check_options(int(slots.max()) + 1)
+    return slots
+
+
+def renumbered(offered: Ints, n_options: int, restarts: Bools) -> Ints:
+    """Each option's number among those that are met in its run of learning."""
     base = n_options * (np.cumsum(restarts) - 1)
     codes = base[:, None] + offered
     met = np.unique(codes[offered >= 0])
     ranks = np.searchsorted(met, codes) - np.searchsorted(met, base)[:, None]
-    slots = np.where(offered >= 0, ranks, -1)
-    model.check_options(int(slots.max()) + 1)
-    return slots
+    return np.where(offered >= 0, ranks, -1)

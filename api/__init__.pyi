@@ -38,6 +38,9 @@ from .studies.planning.power import Power as Power
 from .studies.planning.power import power as power
 from .studies.planning.recover import Recovery as Recovery
 from .studies.planning.recover import recover as recover
+from .studies.prediction.cross_validate import cross_validate as cross_validate
+from .studies.prediction.gru import GRU as GRU
+from .studies.prediction.result import CrossValidation as CrossValidation
 from .studies.reports.fit_figures import plot_checks as plot_checks
 from .studies.reports.fit_figures import plot_comparison as plot_comparison
 from .studies.reports.fit_figures import plot_contrast as plot_contrast

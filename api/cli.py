@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from choicegym.commands.benchmark import benchmark
+from choicegym.commands.cross_validate import cross_validate
 from choicegym.commands.demo import demo
 from choicegym.commands.fit import fit
 from choicegym.commands.messages import running_flags, say
@@ -25,7 +26,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, simulate, read, fit, benchmark, recover, power, replicate):
+for command in (demo, simulate, read, fit, cross_validate, benchmark, recover, power, replicate):
     app.command()(command)
 
 

@@ -30,13 +30,17 @@ class Mixture:
     chance: Floats
 
     @staticmethod
-    def of(problem: Problem) -> "Mixture":
+    def of(problem: Problem, fitted: Problem | None = None) -> "Mixture":
+        """For new people, `fitted` says which terms there are, and how they are scaled."""
         if not (problem.structure.guessers and problem.size):
             return Mixture(np.empty((len(problem.units), 0)), problem.chance)
-        terms = np.ones((len(problem.units), 1))
-        for column in standard_terms(np.column_stack([problem.between, *_groups(problem)])).T:
-            if np.linalg.matrix_rank(more := np.column_stack([terms, column])) > terms.shape[1]:
-                terms = more
+        fitted = fitted or problem
+        own, theirs = (np.column_stack([p.between, *_groups(p, fitted)]) for p in (problem, fitted))
+        scores, kept = standard_terms(theirs), list[int]()
+        for place in range(scores.shape[1]):
+            more = np.column_stack([np.ones(len(scores)), scores[:, [*kept, place]]])
+            kept += [place] * int(np.linalg.matrix_rank(more) == more.shape[1])
+        terms = np.column_stack([np.ones(len(own)), standard_terms(own, theirs)[:, kept]])
         return Mixture(terms, guessing_evidence(problem))
 
     @property
@@ -64,19 +68,22 @@ def weigh(trying: Floats, chance: Floats, log_odds: Floats) -> tuple[Floats, Flo
     return np.logaddexp(trying, guessing) + log_expit(-log_odds), expit(trying - guessing)
 
 
-def standard_terms(columns: Floats) -> Floats:
+def standard_terms(columns: Floats, fitted: Floats | None = None) -> Floats:
     """Centred and scaled so that two equal groups, or 2 SDs of a trait, lie 1 apart."""
-    centred = columns - columns.mean(axis=0)
-    scores = centred / np.maximum(centred.std(axis=0), 1e-9)
+    fitted = columns if fitted is None else fitted
+    scores = (columns - fitted.mean(axis=0)) / np.maximum(fitted.std(axis=0), 1e-9)
     return np.asarray(scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE) / 2)
 
 
-def _groups(problem: Problem) -> list[Floats]:
-    """Who is in each level of a split that nobody is in two levels of."""
+def _groups(problem: Problem, fitted: Problem) -> list[Floats]:
+    """Who is in each level of a split that nobody `fitted` is in two levels of."""
     groups = []
     for column in problem.structure.split_columns:
         levels = np.array([effect.level.get(column, "") for effect in problem.effects])
-        members = [problem.informed[:, levels == at].any(axis=1) for at in np.unique(levels) if at]
-        if members and np.sum(members, axis=0).max() == 1:
+        members, theirs = (
+            [some.informed[:, levels == at].any(axis=1) for at in np.unique(levels) if at]
+            for some in (problem, fitted)
+        )
+        if theirs and np.sum(theirs, axis=0).max() == 1:
             groups += [inside.astype(float) for inside in members]
     return groups

@@ -39,10 +39,13 @@ def score_source(rule: Rule, layout: Layout) -> str:
     """Adds the log-likelihood of `count` pieces to `total`.
 
     A piece is its first trial, its end, its row of `values`, and whether learning restarts. A row
-    of `seats` holds each seat's slot or -1, and last whether the trial is scored.
+    of `seats` holds each seat's slot or -1, and last whether the trial is scored. The options'
+    state, and after it the shared state, are left in memory, so that a later call can carry on.
     """
     graph, width, fields = rule.graph, layout.seats, len(rule.start)
     columns, terms = Columns(rule, width), choice_terms(rule, layout)
+    kept = f"as_lanes(carray(at(state_at), ((slots + 1) * {fields} + {len(rule.shared)}, WIDTH), np.float64))[(slots + 1) * {fields} + $]"
+    keep = each(f"{kept} = shared$", len(rule.shared)) + "; " if rule.shared else ""
 
     def data(seat: object) -> Source:
         return lambda number: f"lanes(data[trial, {columns.option(seat, number)}])"
@@ -89,7 +92,7 @@ def kernel(count, pieces_at, seats_at, data_at, slots, values_at, state_at, tota
         last_offered = carray(on_stack({MOST_SLOTS // 8}), (slots + 1,), np.uint64)
         for slot in range(slots):
             last_offered[slot] = pieces[count - 1, 1]
-    {each("shared$ = lanes(0.0)", len(rule.shared))}
+    {each(f"shared$ = {kept}", len(rule.shared))}
     score, product, unflushed = lanes(0.0), lanes(1.0), np.uint64(0)
     for piece in range(np.uint64(count)):
         {each("p$ = values[np.uint64(pieces[piece, 2]), $]", rule.parameters)}
@@ -142,5 +145,5 @@ def kernel(count, pieces_at, seats_at, data_at, slots, values_at, state_at, tota
         unflushed += scored
         if unflushed > {FLUSH_AFTER}:
             score, product, unflushed = score - log(product), lanes(1.0), np.uint64(0)
-    total[0] += score - log(product)
+    {keep}total[0] += score - log(product)
 """)

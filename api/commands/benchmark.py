@@ -119,10 +119,6 @@ def _load_agents(texts: list[str]) -> dict[str, Any]:
                 )
             agents[text] = text
             continue
-        path, name = loading.split_reference(text)
-        defined = loading.run_file(path)
-        if name not in defined:
-            public = ", ".join(key for key in defined if not key.startswith("_")) or "nothing"
-            raise ValueError(f"Name the agent in {path}, as in {path}:NAME. It defines {public}.")
-        agents[text if name in agents else name] = defined[name]
+        name, agent = loading.load_object(text, "agent")
+        agents[text if name in agents else name] = agent
     return agents

@@ -124,11 +124,21 @@ def load_model(text: str) -> "Model":
 
 def load_models(texts: Texts) -> "list[Model]":
     """Each --model. One value may list several, separated by commas."""
-    return [load_model(name) for text in texts or () for name in _model_names(text)]
+    return [load_model(name) for text in texts or () for name in model_names(text)]
 
 
-def _model_names(text: str) -> list[str]:
+def model_names(text: str) -> list[str]:
     return [text] if text.count(".py") == 1 and "," not in text.split(".py")[1] else commas(text)
+
+
+def load_object(text: str, kind: str) -> tuple[str, Any]:
+    """The name in FILE.py:NAME, and what it stands for."""
+    path, name = split_reference(text)
+    defined = run_file(path)
+    if name not in defined:
+        public = ", ".join(key for key in defined if not key.startswith("_")) or "nothing"
+        raise ValueError(f"Name the {kind} in {path}, as in {path}:NAME. It defines {public}.")
+    return name, defined[name]
 
 
 def split_reference(text: str) -> tuple[Path, str]:

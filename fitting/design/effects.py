@@ -248,6 +248,12 @@ class Design:
     def values(self, column: Column) -> Floats:
         return column.values(self.coded, len(self.conditions))
 
+    def unit(self, effect: Effect, column: Column) -> float:
+        """The slope that moves a parameter as far as a difference of 1 between two levels."""
+        weights = self.stretches.share_of_block * effect.stretches
+        square = np.average(self.values(column) ** 2, weights=weights)
+        return 0.5 / float(np.sqrt(square)) if column.factors else 1.0
+
     def loadings(self, stretches: Ints, effects: Sequence[Effect]) -> Floats:
         """[stretch, parameter, effect]"""
         loadings = np.zeros((len(stretches), len(self.parameters), len(effects)))

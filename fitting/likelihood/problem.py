@@ -9,8 +9,7 @@ import numpy as np
 from choicegym.agents.compiler.lanes import WIDTH
 from choicegym.agents.compiler.score_loop import LONGEST_PIECE
 from choicegym.agents.links import KINDS, Link
-from choicegym.fitting.design.effects import Design, Effect
-from choicegym.fitting.design.formula import Column
+from choicegym.fitting.design.effects import Design
 from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.likelihood import loops
 from choicegym.fitting.likelihood.choices import Choices
@@ -53,6 +52,7 @@ class Likelihood:
         own_rows = rows - np.repeat(unit_rows[:-1], np.diff(self.unit_starts))
         restarts = stretches.restarts[numbers][stretch] & (place == 0)
         state = (choices.layout.slots + 1) * len(self.kernels.rule.start)
+        state += len(self.kernels.rule.shared)
         self.data = loops.Data(
             self.kernels.score_address(choices.layout),
             int(np.diff(unit_rows).max()) * len(links) + state,
@@ -166,15 +166,9 @@ class Problem(Likelihood):
         for place, (_, column) in enumerate(self.coefficients):
             self.between[:, place] = design.values(column.part(within=False))[first_stretches]
 
-        def unit(effect: Effect, column: Column) -> float:
-            """The slope that moves a parameter as far as a difference of 1 between two levels."""
-            weights = design.stretches.share_of_block * effect.stretches
-            square = np.average(design.values(column) ** 2, weights=weights)
-            return 0.5 / float(np.sqrt(square)) if column.factors else 1.0
-
         self.is_intercept = np.array([not column.factors for _, column in self.coefficients], bool)
-        self.effect_units = np.array([unit(effect, effect.column) for effect in self.effects])
-        self.coefficient_units = np.array([unit(*pair) for pair in self.coefficients])
+        self.effect_units = np.array([design.unit(e, e.column) for e in self.effects])
+        self.coefficient_units = np.array([design.unit(*pair) for pair in self.coefficients])
         spreads = np.array([effect.parameters[0].spread for effect in self.effects])
         self.effect_scales = spreads * self.effect_units
         self.coefficient_scales = spreads[self.coefficient_effect] * self.coefficient_units

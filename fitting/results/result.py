@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from choicegym.fitting.likelihood.at_values import trial_by_trial
+from choicegym.fitting.prediction.held_out import HeldOut
+from choicegym.fitting.prediction.new_trials import new_trials
 from choicegym.fitting.results import contrasts
 from choicegym.fitting.results.fit_data import FitData
 from choicegym.support.arrays import Bools, Floats
@@ -41,6 +43,36 @@ class Fit(FitData):
     def regressors(self) -> pd.DataFrame:
         """`cg.regressors` at `individuals`: one row for each row of the trials, in their order."""
         return trial_by_trial(self.choices, self.rows.by_stretch(self.individuals))
+
+    def predict(
+        self,
+        trials: pd.DataFrame,
+        *,
+        participants: Any = None,
+        known: bool = True,
+        times: bool = True,
+    ) -> pd.Series:
+        """Each participant's log-likelihood of `trials`, integrated over the fitted population.
+
+        Someone who was fitted is scored on their new trials alone, given the fitted ones.
+
+        participants: a table (or file) of the new people's groups and traits.
+        known: False takes everyone for a new person, whatever their ID.
+        times: False has a model of response times score the choices alone.
+        """
+        return self._held_out(trials, participants, known, times).log_likelihood()
+
+    def predict_choices(
+        self, trials: pd.DataFrame, *, participants: Any = None, known: bool = True
+    ) -> pd.DataFrame:
+        """`predict` choice by choice: one row for each row of `trials`, in its order."""
+        return self._held_out(trials, participants, known, times=False).by_choice()
+
+    def _held_out(
+        self, trials: pd.DataFrame, participants: Any, known: bool, times: bool
+    ) -> HeldOut:
+        new = new_trials(trials, self.design.index, participants, known=known)
+        return HeldOut(new, self, times=times)
 
     def draws(self, **conditions: Any) -> pd.DataFrame:
         """Draws of each parameter's population median in `conditions`, on the natural scale.

@@ -7,8 +7,8 @@ import site
 import sys
 import sysconfig
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -70,6 +70,13 @@ def _plain(value: Any) -> Any:
 
 def pack(job: Job) -> bytes:
     """The job, with the code of the user's own modules, which a worker may be unable to import."""
+    with own_modules_by_value():
+        return bytes(cloudpickle.dumps(job))
+
+
+@contextmanager
+def own_modules_by_value() -> Iterator[None]:
+    """Have cloudpickle copy what is not from an installed package, and not only name it."""
     installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
     registered = cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as stack:
@@ -80,7 +87,7 @@ def pack(job: Job) -> bytes:
             if own and not ours and name == module.__name__ and name not in registered:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return bytes(cloudpickle.dumps(job))
+        yield
 
 
 def unpack(packed: bytes, version: str) -> Job:

@@ -1,0 +1,1 @@
+"""What a fit says of trials that it has not seen."""

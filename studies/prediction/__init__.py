@@ -1,0 +1,1 @@
+"""Cross-validation of models, networks and anything else that predicts choices."""
