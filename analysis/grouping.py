@@ -86,7 +86,7 @@ class Factors:
         return Factor(second.astype(np.int8), pd.Index(["first", "second"]))
 
     @cached_property
-    def _sets(self) -> tuple[Ints, Ints]:
+    def sets(self) -> tuple[Ints, Ints]:
         """Each trial's set of options, whatever their positions, and the options of each set."""
         offered, n = self._index.offered, len(self._index.options) + 1
         if offered.shape[1] == 2:  # Sorting a million pairs takes many times as long.
@@ -101,7 +101,7 @@ class Factors:
         return codes, np.sort(offered[examples], axis=1)
 
     def _trial_type(self) -> Factor:
-        codes, sets = self._sets
+        codes, sets = self.sets
         roles = self._design.roles
         labels = [_type_label([roles[code] for code in one if code != EMPTY]) for one in sets]
         merged, levels = pd.factorize(pd.Series(labels, dtype="str"))
@@ -126,10 +126,10 @@ class Factors:
 
     def _from_reversal(self, which: int) -> Factor:
         """Each trial's number less that of the next reversal (0) or the latest (-1)."""
-        rows, label, reversals = self._reversals(self._sets[0])
+        rows, label, reversals = self._reversals(self.sets[0])
         if len(reversals) > _INTERLEAVED / 2 * len(rows) and (contexts := self._interleaved()):
             # A cue may decide which option is better, and then its change is no reversal.
-            sets = Factor(self._sets[0], pd.RangeIndex(len(self._sets[1])))
+            sets = Factor(self.sets[0], pd.RangeIndex(len(self.sets[1])))
             codes = cross({"offer": sets, **contexts}, len(sets.codes)).codes
             rows, label, reversals = self._reversals(codes)
         if not len(reversals):

@@ -16,6 +16,12 @@ from choicegym.support.arrays import Bools, Floats, Ints, Seed
 class Random(ReferenceAgent):
     name = "random"
 
+    def probabilities(self, observation: Any) -> Floats:
+        """The probability of each action, for one observation or a batch."""
+        offered = self._see(observation) != NONE
+        shares = offered / np.maximum(offered.sum(axis=1, keepdims=True), 1)
+        return np.asarray(shares if self.task and np.ndim(observation) == 2 else shares[0])
+
     def _merits(self, offered: Ints, info: Mapping[str, Any] | None) -> Floats:
         return np.zeros(offered.shape)
 

@@ -1,5 +1,6 @@
 """`cg.benchmark`: how well agents do on a task, how human they are, and where they differ."""
 
+import copy
 import inspect
 import math
 import zlib
@@ -23,10 +24,13 @@ from choicegym.envs.tasks.catalogue import TASKS, Task, as_task, named_task
 from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks import published as papers
-from choicegym.studies.benchmarks.distance import describe, distances, features
+from choicegym.studies.benchmarks.data import leaderboard
+from choicegym.studies.benchmarks.distance import by_feature, describe, distances, features
+from choicegym.studies.benchmarks.dynamics import dynamics
+from choicegym.studies.benchmarks.likelihoods import likelihoods
 from choicegym.studies.benchmarks.parameters import fit_and_check, fit_each, parameter_table
 from choicegym.studies.benchmarks.players import Arena, is_playable, reset_of
-from choicegym.studies.benchmarks.result import Benchmark, leaderboard
+from choicegym.studies.benchmarks.result import Benchmark
 from choicegym.studies.benchmarks.scores import (
     FEWEST_HUMANS,
     HUMANS,
@@ -36,6 +40,8 @@ from choicegym.studies.benchmarks.scores import (
     profile,
 )
 from choicegym.studies.default_models import check_suits, default_models
+from choicegym.studies.prediction.contenders import is_network_name
+from choicegym.studies.prediction.gru import GRU
 from choicegym.studies.reports.parts import is_simulated
 from choicegym.support.progress import progress
 from choicegym.trials.index import TrialIndex, index_trials
@@ -74,7 +80,8 @@ def benchmark(
 
     agents: one, a list, or a mapping from names. Each is one of our agents, models or fits, or a
         name of one; a Stable-Baselines3 policy; an object or class with `act(observation)` and
-        `update(observation, action, reward)`; or a function from observation to action.
+        `update(observation, action, reward)`; a function from observation to action; or a `GRU`.
+        An object with `batched = True` and `reset(episodes)` plays all the episodes at once.
     task: "risk", "reversal", a `Task` or an environment. By default, that of `humans` or of our
         agents.
     humans: a trial table, whose schedules the agents then play. By default, the published figures.
@@ -121,10 +128,11 @@ def benchmark(
     human_scores = None if human_index is None else profile(human_index, grouping, **options)
 
     extra = {name: name for name in REFERENCE_AGENTS if references and name not in own}
-    players = {}
+    players, trained_here = {}, {}
     for name, agent in (own | extra).items():
         try:
-            players[name] = _resolve(agent, design, humans, reset, seed, notes)
+            players[name], trained = _resolve(agent, design, humans, reset, seed, notes)
+            trained_here |= {} if trained is None else {name: trained}
         except ValueError as error:
             notes.append(f"{name} is left out. {error}")
     if not players:
@@ -139,6 +147,11 @@ def benchmark(
                 trials[name] = arena.play(player, own_seed, advance, greedy=deterministic)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from error
+            if arena.carries_over:
+                notes.append(
+                    f"{name} could not be copied ({arena.carries_over}), so whatever it remembers "
+                    "carries from one episode into the next. Give it a reset() that forgets."
+                )
     if human_index is not None and not human_index.scored.all():
         scored = np.tile(human_index.scored, count // len(human_index.participants))
         trials = {name: table.assign(scored=scored.astype(int)) for name, table in trials.items()}
@@ -146,13 +159,20 @@ def benchmark(
     scores = {name: profile(index, grouping, **options) for name, index in played.items()}
 
     study = papers.study_of(design)
-    norms, apart = {}, None
-    if human_scores is not None:
+    norms, apart, telling, likely, findings = {}, None, None, None, None
+    if study is not None:
+        findings = papers.findings(study, played)
+    if replayed is not None and human_index is not None and human_scores is not None:
         norms = human_norms(human_scores, stream("norms"))
-        apart = distances(human_scores, scores, stream("splits"), notes)
+        theirs = human_scores.join(dynamics(human_index, win_above))
+        ours = {name: scores[name].join(dynamics(one, win_above)) for name, one in played.items()}
+        apart = distances(theirs, ours, stream("splits"), notes)
+        telling = None if apart is None else by_feature(theirs, ours)
+        likely = likelihoods(players, trained_here, replayed, seed, notes)
         notes += _what_humans_lack(human_scores)
-    elif study is not None:
+    elif study is not None and findings is not None:
         norms = papers.published_norms(study, stream("norms"))
+        notes += papers.caveats(list(norms), findings)
     else:
         notes.append(
             "There are no published figures for this design. To compare with people, give their "
@@ -174,12 +194,14 @@ def benchmark(
         scores[HUMANS], trials[HUMANS] = human_scores, human_index.frame
     return Benchmark(
         summary=_summary(design, count, replayed, study),
-        leaderboard=leaderboard(placed, human_means, apart),
+        leaderboard=leaderboard(placed, human_means, apart, findings),
         measures=placed,
         parameters=parameter_table(fits, study),
         distances=apart,
-        distance_measures=[] if apart is None else features(scores[HUMANS]),
-        findings=None if study is None else papers.findings(study, played),
+        distance_measures=[] if apart is None else features(theirs),
+        features=telling,
+        likelihoods=likely,
+        findings=findings,
         scores=scores,
         trials=trials,
         fits=fits,
@@ -206,7 +228,7 @@ def _named(agents: Any) -> dict[str, Any]:
                 f"{name} is a task. The agents come first, as in benchmark(agent, 'reversal'). "
                 "For the reference agents alone, use benchmark(task='reversal')."
             )
-        if isinstance(agent, str) and agent not in REFERENCE_AGENTS:
+        if isinstance(agent, str) and agent not in REFERENCE_AGENTS and not is_network_name(agent):
             try:
                 get_model(agent)
             except ValueError as error:
@@ -236,7 +258,7 @@ def _default_name(agent: Any) -> str:
         return agent
     if isinstance(agent, Agent):
         return agent.model.name
-    if isinstance(agent, Model | Fit | ReferenceAgent):
+    if isinstance(agent, Model | Fit | ReferenceAgent | GRU):
         return agent.name
     return str(getattr(agent, "__name__", type(agent).__name__)).strip("<>")
 
@@ -272,23 +294,35 @@ def _refuse_wrappers(env: Any) -> None:
 
 def _resolve(
     agent: Any, task: Task, humans: Any, reset: Reset | None, seed: int, notes: list[str]
-) -> Any:
-    """The agent as it plays this task. Raises ValueError if it cannot."""
+) -> tuple[Any, Any]:
+    """The agent as it plays this task, and what was trained on the humans for that, if anything.
+
+    Raises ValueError if it cannot play.
+    """
     if isinstance(agent, str):
         if agent in REFERENCE_AGENTS:
-            return REFERENCE_AGENTS[agent](task)
-        agent = get_model(agent)
+            return REFERENCE_AGENTS[agent](task), None
+        agent = GRU(seed=seed) if is_network_name(agent) else get_model(agent)
+    if isinstance(agent, GRU):
+        if agent.is_trained:
+            return agent.agent(task), None
+        if humans is None:
+            raise ValueError("A network learns from people. Give humans=, or train it first.")
+        network = copy.copy(agent)
+        network.reset = network.reset or reset
+        return network.fit(humans).agent(task), network
     if isinstance(agent, ReferenceAgent):
-        return agent.for_task(task)
+        return agent.for_task(task), None
     if type(agent) is Agent:
-        return Agent(agent.model, task, agent.parameters, reset=agent.restarts)
+        return Agent(agent.model, task, agent.parameters, reset=agent.restarts), None
     if isinstance(agent, Model | Fit):
         model = agent if isinstance(agent, Model) else agent.model
         model.check_options(task.n_stimuli)
         check_suits(model, task.n_positions)
     if isinstance(agent, Model) and humans is not None:
-        return fit_and_check(HUMANS, humans, agent, reset, seed, notes)
-    return agent
+        fitted = fit_and_check(HUMANS, humans, agent, reset, seed, notes)
+        return fitted, fitted
+    return agent, None
 
 
 def _grouping(by: By, task: Task) -> list[str]:

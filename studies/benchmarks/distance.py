@@ -1,9 +1,10 @@
 """One distance between an agent's episodes and the humans, with a human-against-human floor.
 
-It is the energy distance between two cohorts of measures, each in units of the humans' SD. The
-humans are split at random into halves A and B. The floor is A against B. An agent's distance is its
-play on A's schedules against B: cohorts of the same size, with no schedule paired with its own
-human.
+It is the energy distance between two cohorts of features, each in units of the humans' SD. The
+average rates are one family of features and each kind of dynamics another, and all families weigh
+the same. The humans are split at random into halves A and B. The floor is A against B. An agent's
+distance is its play on A's schedules against B: cohorts of the same size, with no schedule paired
+with its own human.
 """
 
 from collections.abc import Mapping
@@ -11,10 +12,19 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from scipy.stats import energy_distance
 
 from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.fitting.hyperparameters import TAILS
-from choicegym.studies.benchmarks.scores import FEWEST_HUMANS, HUMANS, PAYOFF_MEASURES, Key, keys_of
+from choicegym.studies.benchmarks.dynamics import FAMILIES
+from choicegym.studies.benchmarks.scores import (
+    FEWEST_HUMANS,
+    HUMANS,
+    PAYOFF_MEASURES,
+    Key,
+    grouped,
+    keys_of,
+)
 from choicegym.support.arrays import Floats, Ints
 
 SPLITS = 500
@@ -32,6 +42,20 @@ def features(humans: pd.DataFrame) -> list[Key]:
     redundant = {(measure, ALL_LEVELS) for measure in split}
     redundant |= {("reflection_effect", ALL_LEVELS)} if "risky_choice" in split else set()
     return [key for key in keys if key not in redundant]
+
+
+def standardised(table: pd.DataFrame, humans: pd.DataFrame, keys: list[Key]) -> Floats:
+    """In units of the humans' SD, and then weighted so that each family counts the same."""
+    families = pd.Series([_family(key) for key in keys])
+    weights = len(keys) / families.nunique() / families.map(families.value_counts())
+    standard = (table[keys] - humans[keys].mean()) / humans[keys].std()
+    return np.asarray(standard.fillna(standard.mean()).to_numpy() * np.sqrt(weights.to_numpy()))
+
+
+def _family(key: Key) -> str:
+    # A machine can be tuned to people's averages, and hardly to their noise. So each kind of
+    # regularity is a family of its own.
+    return key[1] if key[0] == "regularity" else key[0] if key[0] in FAMILIES else "rates"
 
 
 def energy_distances(x: Floats, y: Floats, from_x: Ints, from_y: Ints) -> Floats:
@@ -67,14 +91,12 @@ def distances(
             "choice that varies among them."
         )
         return None
-    centre, scale = humans[keys].mean(), humans[keys].std()
     kept = np.sort(rng.permutation(total)[:MOST_POINTS])
     n, size = len(kept), len(kept) // 2
 
     def points(table: pd.DataFrame, rounds: int) -> Floats:
-        standard = (table[keys] - centre) / scale
         rows = (total * np.arange(rounds)[:, None] + kept).ravel()
-        return np.asarray(standard.fillna(standard.mean()).iloc[rows])
+        return np.asarray(standardised(table, humans, keys)[rows])
 
     order = rng.random((SPLITS, n)).argsort(axis=1)
     first, second, people = order[:, :size], order[:, size : 2 * size], points(humans, 1)
@@ -92,6 +114,21 @@ def distances(
     table = pd.DataFrame({"distance": draws.mean(), "low": low, "high": high})
     table = table.assign(times_floor=table["distance"] / draws[HUMANS].mean(), cohort_size=size)
     return table.sort_values("distance")
+
+
+def by_feature(humans: pd.DataFrame, scores: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """A row for each agent and feature, with the energy distance in that feature alone."""
+    rows, keys = {}, features(humans)
+    for name, table in scores.items():
+        for key in keys:
+            if key in table and len(own := table[key].dropna()):
+                theirs = humans[key].dropna()
+                mean, sd = theirs.mean(), theirs.std()
+                z, apart = (own.mean() - mean) / sd, energy_distance(own / sd, theirs / sd) ** 2
+                rows[name, *key] = own.mean(), own.std(), mean, sd, z, apart
+    index = pd.MultiIndex.from_tuples(list(rows), names=["agent", "measure", "level"])
+    columns = ["mean", "sd", "human_mean", "human_sd", "z", "distance"]
+    return grouped(pd.DataFrame(list(rows.values()), index, columns))
 
 
 def describe(keys: list[Key]) -> str:

@@ -19,6 +19,7 @@ from choicegym.trials.labels import EMPTY
 
 # A model that gives the choices under this many times their chance has said little about them.
 NEAR_CHANCE = 1.04
+LEAST_SPREAD = 0.02
 
 
 def fit_each(
@@ -92,10 +93,37 @@ def parameter_table(
                 table.loc[key, "percentile"] = 100 * ndtr(
                     (table["median"] - figure.mean) / figure.sd
                 )
+        identified = _identified(fits[name], population)
+        placed = identified
+        if humans is not None:
+            # Among people who do not differ, a percentile is 0 or 100 by the smallest error.
+            placed = placed & (
+                _identified(fits[HUMANS], humans) & _varies(fits[HUMANS], humans)
+            ).reindex(table.index, fill_value=False)
         rows[name] = table.assign(
-            choice_probability=choice_probability(fits[name]), converged=fits[name].converged
+            percentile=table["percentile"].where(placed),
+            identified=identified,
+            choice_probability=choice_probability(fits[name]),
+            converged=fits[name].converged,
         )
     return grouped(pd.concat(rows, names=["agent"]))
+
+
+def _identified(result: Fit, population: pd.DataFrame) -> pd.Series:
+    """The fit says something, and knows the median better than people's typical spread."""
+    sound = result.converged and choice_probability(result) >= NEAR_CHANCE * chance(result)
+    declared, found = {p.name: p for p in result.design.parameters}, []
+    ends = population[["median_low", "median_high"]].to_numpy()
+    for name, interval in zip(population.index.get_level_values(0), ends, strict=True):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = declared[name].link.to_linked(interval)
+            found.append(bool(sound and high - low < 2 * declared[name].spread))
+    return pd.Series(found, population.index)
+
+
+def _varies(result: Fit, population: pd.DataFrame) -> pd.Series:
+    spreads = {parameter.name: parameter.spread for parameter in result.design.parameters}
+    return population["sigma"] > LEAST_SPREAD * population.index.get_level_values(0).map(spreads)
 
 
 def _population(result: Fit) -> pd.DataFrame:

@@ -1,10 +1,6 @@
 """Every kind of agent, set to play the same schedules."""
 
-import copy
-import random
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -20,12 +16,19 @@ from choicegym.envs.tasks.catalogue import FixedTask, Task
 from choicegym.envs.vector_env import ChoiceVectorEnv
 from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.results.result import Fit
+from choicegym.studies.benchmarks.episodes import Fresh, reseed
+from choicegym.studies.benchmarks.policies import BatchedPolicy, has_distribution, is_policy
 from choicegym.studies.planning.recover_cohorts import estimated_individuals
+from choicegym.studies.prediction.gru import GRU, NetworkAgent
+from choicegym.studies.prediction.outside import TOLERANCE
 from choicegym.studies.simulation.simulate import simulate
-from choicegym.support.arrays import Ints
+from choicegym.support.arrays import Floats, Ints
+from choicegym.support.seeding import seeded_globals
 from choicegym.trials.from_schedules import trial_table
 
 Advance = Callable[[int], None]
+Choose = Callable[[Any, tuple[Any, ...], tuple[Any, int]], Any]
+"""From a player, its observation and info, and the episodes and trial, to the action."""
 
 
 class Arena:
@@ -37,20 +40,17 @@ class Arena:
         self.names = [f"episode{number + 1:0{len(str(n))}}" for number in numbers]
         self._fixed = FixedTask(self.schedules, like=task)
         self._played = self.schedules.block != NONE
+        self.carries_over = ""
+        """Why the last agent could not be given a fresh start in each episode."""
 
     def play(self, agent: Any, seed: int, advance: Advance, *, greedy: bool) -> pd.DataFrame:
         """The agent's trial table. `advance` is told of each trial played."""
+        self.carries_over = ""
         if type(agent) is Agent or isinstance(agent, Model | Fit):
             taken = self._simulate(agent, seed)
             advance(int(self._played.sum()))
-        elif isinstance(agent, ReferenceAgent):
-            agent.reset(seed)
-            taken = self._in_step(agent, advance)
-        elif is_policy(agent):
-            with _torch_seed(seed):
-                taken = self._in_step(_Policy(agent, self._vector, greedy), advance)
         else:
-            taken = self._in_turn(agent, advance)
+            taken = self._run(agent, seed, _act, advance, greedy=greedy)
         trials = trial_table(self.schedules, taken, self.names)
         trials.attrs = {"simulated": True, "task": self.task.name}
         return trials
@@ -73,28 +73,70 @@ class Arena:
     def _vector(self) -> ChoiceVectorEnv:
         return ChoiceVectorEnv(self._fixed, len(self.names))
 
-    def _in_step(self, agent: "ReferenceAgent | _Policy", advance: Advance) -> Ints:
+    def follow(self, agent: Any, seed: int, taken: Ints) -> Floats:
+        """The probability that the agent gives each of these actions, which it is made to take."""
+        played = self._played
+        found = np.zeros((*played.shape, self._fixed.n_positions))
+
+        def choose(player: Any, seen: tuple[Any, ...], where: tuple[Any, int]) -> Any:
+            answer = player.probabilities(*seen[: 1 + isinstance(player, Agent)])
+            answer = np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer)
+            if answer.shape != (shape := found[where].shape):
+                raise ValueError(f"Its probabilities have shape {answer.shape}, and need {shape}.")
+            found[where] = answer
+            return taken[where]
+
+        self._run(agent, seed, choose, lambda trials: None, greedy=False)
+        found, actions, trials = found[played], taken[played], self.schedules[played]
+        if not ((found >= 0).all() and np.allclose(found.sum(axis=1), 1, atol=TOLERANCE)):
+            raise ValueError("Its probabilities are not numbers from 0 to 1 that sum to 1.")
+        # An action at an empty position takes the next option on offer.
+        lands = [trials.taken(np.array(action)) == actions for action in range(found.shape[1])]
+        return np.asarray((found * np.column_stack(lands)).sum(axis=1))
+
+    def _run(
+        self, agent: Any, seed: int, choose: Choose, advance: Advance, *, greedy: bool
+    ) -> Ints:
+        with seeded_globals(seed):
+            if isinstance(agent, ReferenceAgent):
+                agent.reset(seed)
+                return self._in_step(agent, choose, advance)
+            if is_policy(agent):
+                agent = BatchedPolicy(agent, self._vector.single_observation_space, greedy)
+            elif not getattr(agent, "batched", False):
+                return self._in_turn(agent, seed, choose, advance)
+            if not hasattr(agent, "reset"):
+                raise ValueError("An agent that is batched needs reset(episodes).")
+            agent = agent() if isinstance(agent, type) else agent
+            agent.reset(len(self.names))
+            reseed(agent, seed)
+            return self._in_step(agent, choose, advance)
+
+    def _in_step(self, agent: Any, choose: Choose, advance: Advance) -> Ints:
         """All the episodes at once. Those that end early play on, and that is thrown away."""
-        taken = np.empty(self._played.shape, np.intp)
+        taken, update = np.empty(self._played.shape, np.intp), getattr(agent, "update", None)
         observations, info = self._vector.reset(seed=0)
         for trial, playing in enumerate(self._played.sum(axis=0).tolist()):
-            taken[:, trial] = actions = agent.act(observations, info)
+            actions = choose(agent, (observations, info), (slice(None), trial))
+            actions = np.asarray(actions.detach().cpu() if hasattr(actions, "detach") else actions)
             following, rewards, _, _, info = self._vector.step(actions)
-            agent.update(observations, actions, rewards)
-            observations = following
+            if update is not None:
+                update(observations, actions, rewards)
+            taken[:, trial], observations = actions, following
             advance(playing)
         return taken
 
-    def _in_turn(self, agent: Any, advance: Advance) -> Ints:
+    def _in_turn(self, agent: Any, seed: int, choose: Choose, advance: Advance) -> Ints:
         """One episode after another, since the agent may keep its memory anywhere."""
         env, taken = ChoiceEnv(self._fixed), np.zeros(self._played.shape, np.intp)
+        fresh, seeds = Fresh(agent), np.random.default_rng(seed).integers(2**62, size=len(taken))
+        self.carries_over = fresh.carries_over
         for episode, length in enumerate(self.schedules.lengths.tolist()):
-            player, actions = _fresh(agent), []
-            act, update = getattr(player, "act", player), getattr(player, "update", None)
+            player, actions = fresh(int(seeds[episode])), []
+            update = getattr(player, "update", None)
             observation, info = env.reset(options={"participant": episode})
-            for _ in range(length):
-                # Only our own agents are trusted with `info`, which holds the hidden state.
-                action = act(observation, info) if isinstance(player, Agent) else act(observation)
+            for trial in range(length):
+                action = choose(player, (observation, info), (episode, trial))
                 following, reward, _, _, info = env.step(action)
                 if update is not None:
                     update(observation, action, reward)
@@ -105,83 +147,29 @@ class Arena:
         return taken
 
 
+def _act(player: Any, seen: tuple[Any, ...], where: tuple[Any, int]) -> Any:
+    # Only our own agents are trusted with `info`, which holds the hidden state.
+    return getattr(player, "act", player)(*seen[: 1 + isinstance(player, Agent | ReferenceAgent)])
+
+
 def reset_of(agent: Any) -> Reset | None:
     """Where one of our own agents restarts its learning. None for anyone else."""
     if isinstance(agent, Fit):
         return agent.record.reset
-    if type(agent) is Agent:
+    if type(agent) is Agent or isinstance(agent, NetworkAgent):
         return agent.restarts
     if isinstance(agent, Model):
         return agent.reset or "block"
     return "block" if isinstance(agent, ReferenceAgent) else None
 
 
-def is_policy(agent: Any) -> bool:
-    """Whether it has the `predict` of Stable-Baselines3's algorithms and policies."""
-    return hasattr(agent, "predict") and hasattr(agent, "observation_space")
-
-
 def is_playable(agent: Any) -> bool:
-    ours = isinstance(agent, Model | Fit)
+    ours = isinstance(agent, Model | Fit | GRU)
     return ours or is_policy(agent) or hasattr(agent, "act") or callable(agent)
 
 
-class _Policy:
-    """A Stable-Baselines3 policy, asked once a trial for all the episodes."""
-
-    def __init__(self, policy: Any, envs: ChoiceVectorEnv, greedy: bool) -> None:
-        expected, given = policy.observation_space.shape, envs.single_observation_space.shape
-        if expected != given:
-            raise ValueError(
-                f"The policy takes observations of shape {expected}, and this task gives {given}. "
-                "If it was trained behind wrappers, pass a function that applies them."
-            )
-        self._policy, self._state = policy, None
-        # DQN would explore in every episode at once or in none.
-        self._greedy = greedy or hasattr(policy, "exploration_rate")
-        self._normaliser = getattr(policy, "get_vec_normalize_env", lambda: None)()
-
-    def act(self, observations: Any, info: Mapping[str, Any]) -> Ints:
-        if self._normaliser is not None:
-            observations = self._normaliser.normalize_obs(observations)
-        actions, self._state = self._policy.predict(
-            observations,
-            state=self._state,
-            episode_start=info["move"] == NONE,
-            deterministic=self._greedy,
-        )
-        return np.asarray(actions)
-
-    def update(self, observations: Any, actions: Any, rewards: Any) -> None:
-        """A trained policy learns only through its observations."""
-
-
-@contextmanager
-def _torch_seed(seed: int) -> Iterator[None]:
-    """Seed PyTorch, if it is loaded, and leave the caller's random state as it was."""
-    if (torch := sys.modules.get("torch")) is None:
-        yield
-        return
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        yield
-
-
-def _fresh(agent: Any) -> Any:
-    """The agent with nothing remembered from earlier episodes."""
-    if isinstance(agent, type):
-        return agent()
-    if hasattr(agent, "reset"):
-        agent.reset()
-        return agent
-    if not hasattr(agent, "act"):
-        return agent
-    # Copies share the random generator, or every episode would draw the same numbers.
-    generators = np.random.Generator | np.random.RandomState | random.Random
-    shared = {
-        id(x): x for x in getattr(agent, "__dict__", {}).values() if isinstance(x, generators)
-    }
-    return copy.deepcopy(agent, shared)
+def gives_probabilities(agent: Any) -> bool:
+    return has_distribution(agent) if is_policy(agent) else hasattr(agent, "probabilities")
 
 
 def _cohort_of(fit: Fit, names: list[str], task: Task) -> dict[str, Any]:

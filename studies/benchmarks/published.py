@@ -10,10 +10,17 @@ from choicegym.analysis.measures import measures
 from choicegym.envs.tasks.catalogue import Task
 from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies import published
+from choicegym.studies.benchmarks.distance import describe
 from choicegym.studies.benchmarks.scores import Key, Norm, grouped, mean_interval
 from choicegym.trials.index import TrialIndex
 
 _EFFECTS = {1: "raises", -1: "lowers"}
+# With enough episodes any difference is significant. One under 2 points is not the paper's finding.
+LEAST_EFFECT = 0.02
+_LEARNS = (
+    "The lowest accuracy of any trial type and domain is above "
+    f"{published.BETTER_OPTION_RATE.bound}"
+)
 
 Figures: TypeAlias = dict[Key, tuple[float, float]]
 """Each measure's mean and SD."""
@@ -36,10 +43,28 @@ def published_norms(study: published.Publication, rng: np.random.Generator) -> d
 
 
 def findings(study: published.Publication, played: Mapping[str, TrialIndex]) -> pd.DataFrame:
-    """Whether each agent shows what the paper found, judged by the interval of its mean."""
+    """Whether each agent shows what the paper found, judged by its mean and its interval."""
     check = _PAPERS[study.doi].findings
     rows = [{"agent": name} | row for name, index in played.items() for row in check(index)]
     return grouped(pd.DataFrame(rows).set_index(["agent", "finding"]))
+
+
+def caveats(compared: list[Key], found: pd.DataFrame) -> list[str]:
+    """That the published means are few, and who is near them without having learned the task."""
+    notes = [
+        f"The paper gives a mean and SD only for {describe(compared)}. An agent can be near those "
+        "and unlike people in every other way, so they are no ranking: see the findings too. For a "
+        "distance, give people's trials with humans= (--humans)."
+    ]
+    if _LEARNS in found.index.get_level_values("finding"):
+        shown = found["shown"].xs(_LEARNS, level="finding")
+        if len(failing := shown.index[~shown]):
+            notes.append(
+                f"The humans' accuracy was above {published.BETTER_OPTION_RATE.bound} in every "
+                f"trial type. That of {', '.join(failing)} is not, however near their risky "
+                "choices come to the humans'. Choosing at random comes near those too."
+            )
+    return notes
 
 
 def _mccoy_figures() -> Figures:
@@ -59,7 +84,12 @@ def _oba_figures() -> Figures:
 def _row(finding: str, values: pd.Series, sign: int, reference: float = 0) -> dict[str, Any]:
     row = mean_interval(values)
     shown = int(row["low"] > reference) - int(row["high"] < reference)
-    return {"finding": finding, **row, "shown": bool(values.count() > 1 and shown == sign)}
+    large = bool(reference) or abs(row["mean"]) >= LEAST_EFFECT
+    return {
+        "finding": finding,
+        **row,
+        "shown": bool(values.count() > 1 and shown == sign and large),
+    }
 
 
 def _directions(index: TrialIndex) -> Iterator[dict[str, Any]]:
@@ -81,8 +111,7 @@ def _risk_findings(index: TrialIndex) -> Iterator[dict[str, Any]]:
     rates = measures(index, bound.by, only=bound.measure).pivot_table(
         bound.measure, "participant", list(bound.by)
     )
-    claim = f"The lowest accuracy of any trial type and domain is above {bound.bound}"
-    yield _row(claim, rates.iloc[:, int(rates.mean().argmin())], 1, bound.bound)
+    yield _row(_LEARNS, rates.iloc[:, int(rates.mean().argmin())], 1, bound.bound)
 
 
 _PAPERS = {

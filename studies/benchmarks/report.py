@@ -1,18 +1,22 @@
 """A benchmark's figures, and the page that holds them."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from choicegym.analysis.curves import learning_curve, reversal_curve
 from choicegym.analysis.labels import readable
 from choicegym.analysis.plots.behaviour import curves
-from choicegym.analysis.plots.benchmark import against_humans
+from choicegym.analysis.plots.benchmark import against_humans, profiles
 from choicegym.analysis.plots.layout import MAX_PANELS
+from choicegym.analysis.plots.style import COLOURS
 from choicegym.analysis.roles import Roles
 from choicegym.fitting.design.effects import ALL_LEVELS
+from choicegym.studies.benchmarks.data import BenchmarkData
 from choicegym.studies.benchmarks.distance import SPLITS, describe
+from choicegym.studies.benchmarks.dynamics import FAMILIES
 from choicegym.studies.benchmarks.parameters import chance
-from choicegym.studies.benchmarks.result import Benchmark
+from choicegym.studies.benchmarks.published import LEAST_EFFECT
 from choicegym.studies.benchmarks.scores import HUMANS, PAYOFF_MEASURES
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import is_simulated
@@ -22,11 +26,13 @@ _INTERVAL = "with 89% intervals"
 _PERCENTILES = dict.fromkeys(["percentile", "percentile_low", "percentile_high"], 1)
 
 
-def draw_figures(result: Benchmark, roles: Roles) -> dict[str, Figure]:
+def draw_figures(result: BenchmarkData, roles: Roles) -> dict[str, Figure]:
     measures = _panels(result, result.measures, "measure").rename(columns={"mean": "estimate"})
     centre, spread = measures["human_mean"], measures["human_sd"]
     measures = measures.assign(human=centre, human_low=centre - spread, human_high=centre + spread)
     payoff = measures["measure"].isin(PAYOFF_MEASURES)
+    measures["label"] = np.where(payoff, "Mean for one trial", "Proportion of choices")
+    measures.loc[measures["measure"] == "reflection_effect", "label"] = "Losses less gains"
     figures = {"leaderboard": against_humans(measures[payoff], "± 1 SD", columns=2)}
     if result.distances is not None:
         floor = result.distances.loc[HUMANS]
@@ -35,20 +41,40 @@ def draw_figures(result: Benchmark, roles: Roles) -> dict[str, Figure]:
             human=floor["distance"], human_low=floor["low"], human_high=floor["high"]
         )
         if len(table):
-            table = table.assign(panel="Distance from the humans")
+            table = table.assign(
+                panel="Distance from the humans", label="Energy distance", log=True
+            )
             figures["distance"] = against_humans(table, "89% of splits")
+    if result.features is not None:
+        table = result.features.reset_index()
+        table = table[table["measure"].isin(list(FAMILIES)) & table["agent"].isin(_drawn(result))]
+        if len(table):
+            across, up = zip(*table["measure"].map(FAMILIES), strict=True)
+            panels = table["measure"].map(readable)
+            figures["dynamics"] = profiles(table.assign(panel=panels, across=across, up=up))
     if not payoff.all():
-        shown = measures["panel"].isin(measures["panel"][~payoff].unique()[:MAX_PANELS])
+        # With humans, a panel that lacks them has nothing to compare. The table has them all.
+        compared = ~payoff & (measures["human"].notna() | measures["human"][~payoff].isna().all())
+        shown = measures["panel"].isin(measures["panel"][compared].unique()[:MAX_PANELS])
         figures["measures"] = against_humans(measures[shown], "± 1 SD")
     if (learning := _learning(result, roles)) is not None:
         figures["learning"] = learning
-    if result.parameters is not None:
-        table = _panels(result, result.parameters, "parameter")
-        figures["parameters"] = against_humans(table.rename(columns={"median": "estimate"}))
+    if result.parameters is not None and result.parameters["identified"].any():
+        table = _panels(result, result.parameters, "parameter").rename(
+            columns={"median": "estimate"}
+        )
+        links = {p.name: p.link.kind for p in next(iter(result.fits.values())).design.parameters}
+        table = table.assign(label="Population median", log=table["parameter"].map(links) == "log")
+        figures["parameters"] = against_humans(table[table["identified"]])
     return figures
 
 
-def _panels(result: Benchmark, table: pd.DataFrame, what: str) -> pd.DataFrame:
+def _drawn(result: BenchmarkData) -> list[str]:
+    """As many agents as there are colours, the user's own first."""
+    return [name for name in result.trials if name != HUMANS][: len(COLOURS) - 1]
+
+
+def _panels(result: BenchmarkData, table: pd.DataFrame, what: str) -> pd.DataFrame:
     """The table in the leaderboard's order, with a title for each row's panel."""
     table = table.reset_index()
     level = (", " + table["level"].astype(str)).where(table["level"] != ALL_LEVELS, "")
@@ -57,7 +83,7 @@ def _panels(result: Benchmark, table: pd.DataFrame, what: str) -> pd.DataFrame:
     return table.iloc[rank.argsort(kind="stable")]
 
 
-def _learning(result: Benchmark, roles: Roles) -> Figure | None:
+def _learning(result: BenchmarkData, roles: Roles) -> Figure | None:
     """Accuracy around reversals if there are any, and otherwise through the block."""
     found = {}
     for name in result.leaderboard.index[:MAX_PANELS]:
@@ -80,8 +106,8 @@ def _learning(result: Benchmark, roles: Roles) -> Figure | None:
     return curves(table, x=str(table.columns[0]), panel="agent", group="who" if humans else None)
 
 
-def build_report(result: Benchmark) -> Report:
-    figures, humans = result.plots(), result.trials.get(HUMANS)
+def build_report(result: BenchmarkData, figures: dict[str, Figure]) -> Report:
+    humans = result.trials.get(HUMANS)
     report = Report(
         "Agents against humans" if HUMANS in result.leaderboard.index else "Agents compared",
         simulated=humans is not None and is_simulated(humans),
@@ -103,12 +129,27 @@ def build_report(result: Benchmark) -> Report:
         report.paragraph(
             f"The energy distance between two cohorts of {size}, "
             f"over {describe(result.distance_measures)}, each in units of the humans' SD. The "
-            "humans' row is the floor: one half of them against the other."
+            "rates weigh as much as each kind of dynamics. "
+            "The humans' row is the floor: one half of them against the other."
         )
         caption = f"The mean over {SPLITS} random splits, and the range of the central 89%."
         report.table("distances", result.distances, caption)
         if "distance" in figures:
             report.figure("distance", figures["distance"], caption)
+    if (apart := result.set_apart) is not None and result.features is not None:
+        report.section("What sets each agent apart")
+        caption = "Each agent's three furthest features, by the energy distance in each alone."
+        report.table("set_apart", apart, caption, max_rows=60)
+        report.attach("features", result.features)
+        if "dynamics" in figures:
+            report.figure("dynamics", figures["dynamics"], "Each player's mean.")
+    if result.likelihoods is not None:
+        report.section("The humans' choices under each agent")
+        caption = (
+            "Log-likelihood a choice, with its standard error over people. Higher is better. "
+            "Agents that give no probabilities are left out."
+        )
+        report.table("likelihoods", result.likelihoods, caption)
 
     report.section("Where agents differ")
     if "measures" in figures:
@@ -123,13 +164,21 @@ def build_report(result: Benchmark) -> Report:
     report.table("measures", result.measures.round(_PERCENTILES), "Every measure.", max_rows=5)
     if result.findings is not None:
         report.section("The paper's findings")
-        caption = f"Each agent's effect, {_INTERVAL}. A finding is shown if the interval agrees."
+        caption = (
+            f"Each agent's effect, {_INTERVAL}. A finding is shown if the interval agrees, and a "
+            f"difference is at least {LEAST_EFFECT}."
+        )
         report.table("findings", result.findings, caption, max_rows=60)
     if result.parameters is not None:
         report.section("Fitted parameters")
         fit = next(iter(result.fits.values()))
         caption = f"The population medians of {fit.name}, {_INTERVAL}."
-        report.figure("parameters", figures["parameters"], caption)
+        if "parameters" in figures:
+            report.figure(
+                "parameters",
+                figures["parameters"],
+                f"{caption} Those that the choices do not identify are left out.",
+            )
         caption += (
             f" The choice probability is the fit's geometric mean; chance is {chance(fit):.2g}."
         )

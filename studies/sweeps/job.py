@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import pickle
 import site
 import sys
@@ -82,7 +83,9 @@ def own_modules_by_value() -> Iterator[None]:
     with ExitStack() as stack:
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__") or ""
-            own = file.endswith(".py") and not file.startswith(installed)
+            # PyTorch has modules with made-up files, and a .pth file may add other installations.
+            own = file.endswith(".py") and os.path.isabs(file) and not file.startswith(installed)  # noqa: PTH117
+            own = own and "site-packages" not in file
             ours = name.partition(".")[0] == "choicegym"
             if own and not ours and name == module.__name__ and name not in registered:
                 cloudpickle.register_pickle_by_value(module)

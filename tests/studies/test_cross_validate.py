@@ -53,7 +53,9 @@ def test_the_true_model_wins_and_is_calibrated(trials, tmp_path):
     bins = result.calibration.loc["fu"]
     assert (abs(bins["observed"] - bins["predicted"]) < 4 * bins["se"]).all()
     losses = result.losses.xs(("Repeats", "last outcome"), level=["model", "part"])
-    assert losses["difference"]["loss"] < losses["difference"]["win"]
+    lost = trials.groupby(["participant", "block"])["outcome"].shift() < 0
+    behind = result.trials["log_likelihood_Repeats"] - result.trials["log_likelihood_fu"]
+    assert losses["difference"]["loss"] == pytest.approx(behind[lost].mean())
     assert result.trials[KEYS].equals(trials[KEYS])
     assert "simulated" in result.write(tmp_path).read_text()
 
@@ -176,9 +178,11 @@ def test_settings_come_from_options_pairs_or_a_fit(trials):
 
 
 def test_carry_over_is_judged_on_the_whole_table():
-    values = {"learning_rate": 0.2, "inverse_temperature": 8}
-    task = cg.ReversalTask(trials_per_block=70)
-    table = cg.simulate(task, "rw", 30, parameters=values, reset="participant", seed=0).trials
+    # People keep the option that they had settled on, which differs between them.
+    keys = pd.MultiIndex.from_product([range(40), [1, 2], range(30)], names=KEYS)
+    table = keys.to_frame(index=False).assign(left=0, right=1, outcome=1)
+    switched = (table["block"] == 1) & (table["trial"] < 3)
+    table["choice"] = (table["participant"] + switched) % 2
     with pytest.raises(ValueError, match="Say where learning restarts"):
         cg.cross_validate(table, "rw")
 
@@ -186,7 +190,9 @@ def test_carry_over_is_judged_on_the_whole_table():
 def test_a_cluster_gives_the_same_numbers(trials):
     distributed = pytest.importorskip("distributed")
     local = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.Client(**local) as client:
+    local |= {"protocol": "tcp://", "host": "127.0.0.1"}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+    with distributed.LocalCluster(**local) as cluster, distributed.Client(cluster) as client:
         there = cg.cross_validate(trials, "rw", 2, reset="block", client=client)
     assert there.comparison.equals(cg.cross_validate(trials, "rw", 2, **QUICK).comparison)
 

@@ -57,7 +57,7 @@ def test_it_gains_nothing_from_a_label_or_position_that_is_always_the_better():
     [
         cg.RiskTask(trials_per_block=30),
         cg.ReversalTask(
-            trials_per_block=40, options=list("abc"), magnitudes=True, feedback="complete"
+            trials_per_block=40, options=list("abc"), magnitudes=(0.1, 1), feedback="complete"
         ),
     ],
 )
