@@ -51,7 +51,7 @@ class Learner:
                 0,
             )
         if any(map(math.isnan, logits)):
-            raise ValueError(f"{self.model.name}'s preference is not a number.")
+            raise ValueError(f"{self.model.name}'s logit is not a number.")
         return logits
 
     def log_probabilities(self, offer: Offer, rt: float = math.nan) -> list[float]:

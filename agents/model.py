@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, TypeAlias
 
 from choicegym.agents.parameters import STANDARD, Parameter, check_name
@@ -88,6 +89,11 @@ class Model:
     ) -> None:
         if (score is None) == (preference is None) or learn is None:
             raise ValueError(f"{name} needs learn=, and one of score= and preference=.")
+        for argument, fields in {"state": state, "shared": shared or {}}.items():
+            if not isinstance(fields, Mapping):
+                raise ValueError(
+                    f"{name}: {argument} maps each name to its start, as in {{'value': 0.0}}."
+                )
         vars(self).update(
             name=name,
             parameters=tuple(_declared(parameter) for parameter in parameters),
@@ -113,7 +119,7 @@ class Model:
             raise ValueError(f"{name} declares a parameter twice: {', '.join(names)}.")
         for field, start in (*self.state.items(), *self.shared.items()):
             check_name(field, "state")
-            if not (start in names if isinstance(start, str) else math.isfinite(start)):
+            if not (math.isfinite(start) if isinstance(start, Real) else start in names):
                 raise ValueError(
                     f"{name}: {field} must start at a number or a parameter's name, not {start!r}."
                 )

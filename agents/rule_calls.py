@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from choicegym.agents.compiler.purity import is_library
+from choicegym.agents.compiler.recorder import UntraceableError
 
 CONTEXT = ("trial", "shared")
 ARGUMENTS = {
@@ -32,6 +33,16 @@ class Named:
             raise AttributeError(name)
         known = ", ".join(vars(self)) or "nothing"
         raise AttributeError(f"{self.__role}.{name} is not declared; `{self.__role}` has {known}")
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str | int | float):
+            raise UntraceableError(
+                f"it compares `{self.__role}` with {other!r}. A rule sees no labels; tell options "
+                "apart by their `position`, or by one of `option_inputs`"
+            )
+        return self is other
+
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"{self.__role}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"

@@ -46,6 +46,13 @@ def in_units(
     return scaled
 
 
+def size_under_a_power(model: Model, rule: Rule, sizes: Mapping[str, float]) -> float:
+    """The size of what the rule raises to a fitted power: the one farthest from 1, if any."""
+    equations = _Equations(model, rule, sizes, {})
+    found = [equations.reduced(base)[UNITS:].sum() for base in equations.powered]
+    return math.exp(max(found, key=abs, default=0.0))
+
+
 class _Equations:
     """Solved in order of how much each says. One that contradicts the earlier ones is left out."""
 
@@ -60,6 +67,7 @@ class _Equations:
         self._pivots: dict[int, Floats] = {}
         self._of: dict[Node, Size] = {}
         self._hints: list[Floats] = []
+        self.powered: list[Floats] = []
 
         states = [rule.chosen, rule.other, rule.idle, rule.start]
         fields = [pair for nodes in states for pair in enumerate(nodes)]
@@ -121,7 +129,10 @@ class _Equations:
             return self._input(str(a), b)
         if operation == "exp" and nodes[a][0] == "*" and nodes[nodes[a][2]][0] == "log":
             # A power, as of a utility, is taken to be near 1.
-            return self._of[nodes[nodes[a][2]][1]]
+            exponent, base = nodes[a][1], nodes[nodes[a][2]][1]
+            if any(role == "p" for role, _ in self.graph.read_by([exponent])):
+                self.powered.append(self._factor(base))
+            return self._of[base]
         if operation in ("*", "/"):
             if self._of[a] is self._of[b] is None:
                 return None

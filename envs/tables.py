@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -77,7 +78,7 @@ class TableReader:
 
     def unread(self, table: Table) -> list[str]:
         """The columns that reading passes over."""
-        positions = _positions(table)
+        positions = _positions({name: _with_rows(table[name]) for name in table})
         by_position = ("outcome", "mean", *self._option_inputs)
         read = {*COLUMNS, *positions, *self._inputs, *self._option_inputs}
         read |= {f"{position}_{name}" for position in positions for name in by_position}
@@ -86,6 +87,7 @@ class TableReader:
     def _run(self, table: Table) -> Schedules:
         if not hasattr(table, "keys"):
             raise ValueError(f"A run is a DataFrame or a mapping of columns, not {table!r:.60}.")
+        table = {name: _with_rows(table[name]) for name in table}
         positions = _positions(table)
         outcomes = _by_position(table, positions, "outcome", "outcomes")
         if not (n_trials := len(outcomes)):
@@ -189,6 +191,14 @@ def split_runs(table: Table) -> tuple[list[Table], tuple[str, ...] | None]:
     whole = {name: table[name] for name in table}
     runs = [whole | {name: column[mine] for name, column in columns.items()} for mine in rows]
     return runs, tuple(people)
+
+
+def _with_rows(column: Any) -> Any:
+    """A column with a list in each cell as [trial, position], with short lists left empty."""
+    flat = isinstance(column, list | tuple) or getattr(column, "ndim", 0) == 1
+    if not (flat and isinstance(next(iter(column), None), list | tuple | np.ndarray)):
+        return column
+    return np.array(list(zip_longest(*column)), object).T
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:

@@ -89,6 +89,14 @@ class Task:
             raise TypeError(f"{type(self).__name__} has no setting {', '.join(unknown)}.")
         vars(self).update(settings)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_example_runs" in vars(self) and hasattr(type(self), name) and name[0] != "_":
+            raise ValueError(
+                f"{name} cannot change once the task has been used. Make another, as in "
+                f"task.remade({name}=...)."
+            )
+        super().__setattr__(name, value)
+
     def remade(self, **changes: Any) -> "Task":
         """The task made again, with these arguments changed."""
         positional, named = self._made_with

@@ -29,7 +29,7 @@ from choicegym.fitting.hyperparameters import count_extras
 from choicegym.fitting.individual import fit_individuals
 from choicegym.fitting.likelihood.problem import Problem, independent_problems
 from choicegym.fitting.likelihood.times import times_hash
-from choicegym.fitting.preparation import prepare
+from choicegym.fitting.preparation import check_powers, prepare
 from choicegym.fitting.results.fit_data import Record
 from choicegym.fitting.results.individuals_table import Rows, individual_tables
 from choicegym.fitting.results.participants_table import participants_table
@@ -110,6 +110,8 @@ def fit(
     described, design, choices, full_priors, restarts = prepare(
         index, model, structure, reset, priors, {**ranges, **(links or {})}
     )
+    if not (method == "em" and structure.correlated) and not priors:
+        check_powers(choices)
     name, parameters, kernels = name or described, design.parameters, choices.kernels
     if not isinstance(seed, int | np.integer):
         seed = int(np.random.default_rng(seed).integers(2**32))

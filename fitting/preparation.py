@@ -7,7 +7,7 @@ from typing import NamedTuple
 from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.links import Link
 from choicegym.agents.model import Model
-from choicegym.agents.units import in_units
+from choicegym.agents.units import LEAST_CONVERSION, in_units, size_under_a_power
 from choicegym.fitting.design.effects import Design, columns_of
 from choicegym.fitting.design.priors import FullPrior, Priors, resolve
 from choicegym.fitting.design.settings import Structure
@@ -58,3 +58,18 @@ def prepare(
     if restarts != read_reset(model, None):
         words.append(f"(reset by {', '.join(restarts)})")
     return Prepared(" ".join(filter(None, words)), design, choices, full_priors, restarts)
+
+
+def check_powers(choices: Choices) -> None:
+    """Refuse a fitted power of large or small amounts, for a method with priors or bounds.
+
+    The size of the values then swings with the power, so that no prior suits what multiplies them.
+    """
+    model = choices.kernels.model
+    size = size_under_a_power(model, choices.kernels.rule, choices.sizes)
+    if max(size, 1 / size) > 1.05 * LEAST_CONVERSION:
+        raise ValueError(
+            f"{model.name} raises amounts of about {size:.3g} to a fitted power, so this fit would "
+            f"depend on their unit. Divide them in the rule first, as in `(outcome / {size:.3g}) "
+            "** p.power`, or use method='em' with its default correlations."
+        )

@@ -1,6 +1,7 @@
 """Imports run one way, and making an environment stays light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -20,18 +21,19 @@ LAYERS = [
 HEIGHT = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
 
 
-def imported_folders(source):
+def imported_names(source):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert not node.level, "imports are absolute"
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        for package, folder, *_ in (f"{name}.".split(".") for name in names):
-            if package == "choicegym":
-                yield folder if folder in HEIGHT else "api"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def imported_folders(source):
+    for package, folder, *_ in (f"{name}.".split(".") for name in imported_names(source)):
+        if package == "choicegym":
+            yield folder if folder in HEIGHT else "api"
 
 
 def test_the_check_sees_every_form_of_import():
@@ -62,3 +64,20 @@ def test_an_environment_and_the_command_line_load_no_heavy_library():
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"pandas", "scipy", "numba", "matplotlib", "nutpie", "statsmodels"} & set(loaded)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and those for type checkers count too."""
+    modules = {
+        ".".join(("choicegym", *path.relative_to(ROOT).with_suffix("").parts))
+        .replace("choicegym.api", "choicegym")
+        .removesuffix(".__init__"): path
+        for folder in HEIGHT
+        for path in (ROOT / folder).rglob("*.py")
+    }
+    graph = {}
+    for module, path in modules.items():
+        names = imported_names(path.read_text(encoding="utf-8"))
+        graph[module] = {n if n in modules else n.rpartition(".")[0] for n in names} & set(modules)
+    assert "choicegym.agents.model" in graph["choicegym.fitting.fit"]
+    graphlib.TopologicalSorter(graph).prepare()

@@ -248,7 +248,10 @@ class TrialIndex:
         (codes,), labels = encode([self.frame["best"]], option_label)
         code_of = {label: code for code, label in enumerate(self.options)}
         best = np.array([*(code_of.get(label, EMPTY) for label in labels), EMPTY], np.int32)[codes]
-        problem = f"is not one of the options ({listing(self.options)})."
+        problem = (
+            f"is not one of the options ({listing(self.options)}). Give the better option's label "
+            'there, or set the column aside with columns={"best": ""} (--column best=).'
+        )
         unknown = (best == EMPTY) & (codes != EMPTY)
         refuse_rows(unknown, self.frame["best"], problem, self._locate)
         return best[self.rows]

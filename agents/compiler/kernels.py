@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -21,8 +21,10 @@ from choicegym.agents.compiler.tracing import (
     check_offers,
     trace,
 )
+from choicegym.agents.learner import Learner
 from choicegym.agents.model import Model
 from choicegym.agents.offers import Offers
+from choicegym.agents.plain_play import RuleError, play_plainly
 from choicegym.agents.rule_calls import Named
 from choicegym.support.arrays import Bools, Floats, Ints
 
@@ -64,7 +66,7 @@ class Played:
 
 
 class NoNumberError(ValueError):
-    """A rule gave NaN, or would have raised an error, at `trial` with these `values`."""
+    """A rule gave NaN, or would have raised an error, at `trial`."""
 
     def __init__(self, message: str, trial: int = 0) -> None:
         super().__init__(message)
@@ -158,7 +160,7 @@ class Kernels:
         rule, (trials, positions) = self.rule, offers.slots.shape
         if positions > 2:
             check_offers(self.model, rule, int((offers.slots >= 0).sum(axis=1).max()))
-        rows, drawn = trials * record, np.empty(trials, np.int8)
+        rows, drawn = trials * record, np.full(trials, -1, np.int8)
         shapes = [(positions,)] * 3 + [(positions, len(rule.start)), (len(rule.shared),)]
         records = [np.full((rows, *shape), np.nan) for shape in (*shapes, (len(rule.reports),))]
         failed = self._kernel(play_source, positions)(
@@ -176,16 +178,37 @@ class Kernels:
             *records,
         )
         if failed >= 0:
-            stretch = np.searchsorted(offers.starts, failed, side="right") - 1
-            given = dict(zip(self.model.parameter_names, values[stretch].tolist(), strict=True))
-            what = "fails, or its preference" if rule.can_fail else "has a preference that"
-            raise NoNumberError(f"{self.model.name} {what} is not a number, with {given}.", failed)
+            self._explain(offers, values, drawn if follow is None else follow, failed)
         logits, probabilities, log_probabilities, state, shared, reports = records
         reported = dict(zip(rule.reports, reports.T, strict=True))
         played = Played(drawn, logits, probabilities, log_probabilities, state, shared, reported)
         if timing is None:
             return played
         return replace(played, rt=self._draw_times(played, offers, values, timing))
+
+    def learner(self, values: Floats, options: int) -> Learner:
+        """The same rule as plain Python."""
+        named = dict(zip(self.model.parameter_names, values.tolist(), strict=True))
+        learner = Learner(self.model, named, options)
+        learner.rule = self.rule
+        return learner
+
+    def _explain(self, offers: Offers, values: Floats, positions: Ints, failed: int) -> NoReturn:
+        """Play the run of learning in Python, up to the trial that `failed`."""
+        last = int(np.searchsorted(offers.starts, failed, side="right")) - 1
+        first = int(np.flatnonzero(offers.restarts[: last + 1])[-1])
+        positions = np.where(np.arange(len(positions)) <= failed, positions, -1)
+        if not 0 <= positions[failed] < offers.slots.shape[1]:
+            positions[failed] = (offers.slots[failed] >= 0).argmax()
+        learner = self.learner(values[first], int(offers.slots.max()) + 1)
+        trial, cause = failed, "where its logit is not a number."
+        try:
+            stretches = range(first, last + 1)
+            play_plainly(learner, offers, stretches, values[first : last + 1], positions)
+        except RuleError as error:
+            trial, cause = error.trial, str(error)
+        since = trial - offers.starts[first] + 1
+        raise NoNumberError(f"{self.model.name} fails on trial {since} of a run, {cause}", failed)
 
     def _draw_times(
         self, played: Played, offers: Offers, values: Floats, rng: np.random.Generator

@@ -32,7 +32,7 @@ class ImpureError(UntraceableError):
 
 
 def is_library(module: str) -> bool:
-    return module.partition(".")[0] in LIBRARIES
+    return module.partition(".")[0] in LIBRARIES or module.startswith(__package__)
 
 
 class Surroundings:

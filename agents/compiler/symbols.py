@@ -12,6 +12,7 @@ from choicegym.agents.compiler.graph import Node
 from choicegym.agents.compiler.recorder import Recorder, UntraceableError
 
 MOST_POSITIONS = 20
+ALL_NUMBERS = "A rule sees only numbers, and no labels. Positions count from 0"
 
 
 def as_node(recorder: Recorder, value: Any) -> Node:
@@ -35,7 +36,9 @@ def _arithmetic(operation: str, *, reflected: bool = False) -> Callable[..., "Sy
 
 def _comparison(operation: str, *, reflected: bool = False) -> Callable[..., bool]:
     def method(self: "Symbol", other: Any) -> bool:
-        if operation == "==" and (other is None or isinstance(other, str)):
+        if isinstance(other, str):
+            raise UntraceableError(f"it compares a number with the text {other!r}. {ALL_NUMBERS}")
+        if operation == "==" and other is None:
             return False
         nodes = self.node, as_node(self.recorder, other)
         return self.recorder.decide(operation, *(nodes[::-1] if reflected else nodes))
@@ -139,6 +142,10 @@ class Position(Symbol):
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(self.__index__())
+
+
+def is_same_symbol(a: Any, b: Any) -> bool:
+    return isinstance(a, Symbol) and isinstance(b, Symbol) and a.node == b.node
 
 
 def _primitive(name: str) -> Callable[[Any], Any]:

@@ -99,7 +99,7 @@ def check_offers(model: Model, rule: Rule, most: int) -> None:
     if most <= 2:
         return
     if rule.paired:
-        cause = "its `preference` compares a pair. Write it as a `score` for each option"
+        cause = "its `preference` compares a pair, where a model for more has a `score` for each"
     elif rule.chosen_reads_other:
         cause = "what it learns about `chosen` or `shared` depends on `other`"
     elif rule.timed_response is not None:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from choicegym.agents.compiler.recorder import UntraceableError
+from choicegym.agents.compiler.symbols import is_same_symbol
 from choicegym.agents.model import Function, Model, Option, Values
 from choicegym.agents.parameters import STANDARD, Parameter
 from choicegym.agents.rule_calls import with_context
@@ -68,11 +70,15 @@ def _learn_trace(
 
 
 def with_initial_value(model: Model) -> Model:
-    """Values start at a free parameter instead of 0."""
-    if model.state.get("value") != 0:
-        raise ValueError(f"{model.name} has no value that starts at 0, so none can be freed.")
+    """Values start at a free parameter instead of a fixed number."""
+    start = model.state.get("value")
+    if start is None or isinstance(start, str):
+        raise ValueError(f"{model.name} has no state named value with a fixed start to free.")
+    if start and "two_options" in model.needs:
+        raise ValueError(f"{model.name}'s two values add up to 1, so both must start at {start}.")
+    free = Parameter("initial_value", typical=start, spread=max(1, abs(start)))
     state = {**model.state, "value": "initial_value"}
-    return extended(model, "initial_value", ["initial_value"], state=state)
+    return extended(model, "initial_value", [free if start else "initial_value"], state=state)
 
 
 def with_side_bias(model: Model) -> Model:
@@ -101,16 +107,19 @@ def with_forgetting(model: Model) -> Model:
     """Each value that did not learn on a trial moves back towards its start."""
     if "value" not in model.state:
         raise ValueError(f"{model.name} has no state named value to forget.")
+    start = model.state["value"]
     # "+initial_value" may yet free the start.
-    may_be_freed = "initial_value" not in model.parameter_names and model.state["value"] == 0
-    start = None if may_be_freed else model.state["value"]
+    if isinstance(start, str):
+        start_at = start, 0.0
+    else:
+        start_at = "" if "initial_value" in model.parameter_names else "initial_value", start
     idle = model.idle and with_context("idle", model.idle)
     return extended(
         model,
         "forgetting",
         ["forgetting"],
-        learn=_around(_learn_or_forget, model, "learn", start),
-        idle=partial(_rest_or_forget, idle, start),
+        learn=_around(_learn_or_forget, model, "learn", start_at),
+        idle=partial(_rest_or_forget, idle, start_at),
     )
 
 
@@ -118,7 +127,7 @@ class _Watched:
     """An option that notes whether its value is set."""
 
     def __init__(self, option: Option) -> None:
-        vars(self).update(_option=option, _learned=False)
+        vars(self).update(_option=option, _before=option.value, _learned=False)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._option, name)
@@ -127,18 +136,20 @@ class _Watched:
         vars(self)["_learned"] |= name == "value"
         setattr(self._option, name, value)
 
-    def _forget_unless_learned(self, p: Values, start: float | str | None) -> None:
-        if start is None:
-            start = getattr(p, "initial_value", 0.0)
-        elif isinstance(start, str):
-            start = getattr(p, start)
+    def _forget_unless_learned(self, p: Values, start: tuple[str, float]) -> None:
+        """`start` is the parameter that values start at, and the number if there is none."""
         if not self._learned:
-            self.value += p.forgetting * (start - self.value)
+            self.value += p.forgetting * (getattr(p, *start) - self.value)
+        elif is_same_symbol(self.value, self._before):
+            raise UntraceableError(
+                "it sometimes sets `value` to what it was, and +forgetting cannot tell whether "
+                "that is learning. Set it under an `if`, only where it learns"
+            )
 
 
 def _learn_or_forget(
     base: Function,
-    start: float | str | None,
+    start: tuple[str, float],
     p: Values,
     chosen: Option,
     other: Option,
@@ -154,7 +165,7 @@ def _learn_or_forget(
 
 def _rest_or_forget(
     base: Function | None,
-    start: float | str | None,
+    start: tuple[str, float],
     p: Values,
     option: Option,
     chosen: Option,

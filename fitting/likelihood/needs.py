@@ -9,11 +9,15 @@ from choicegym.fitting.likelihood.choices import Choices
 from choicegym.support.arrays import Bools
 from choicegym.trials.gaps import check_gaps
 from choicegym.trials.index import TrialIndex
-from choicegym.trials.schema import TASK_COLUMNS
+from choicegym.trials.schema import SIMULATED, TASK_COLUMNS
 
 # In fewer outcomes than this, one sign alone says nothing about how they were coded.
 FEWEST_TO_JUDGE = 20
 RECODE = "If they code wins and losses, read them with task='reversal' (--task reversal)."
+GOOD_AND_BAD = (
+    "Put 1 in 'outcome' where the good thing happened, a gain won or a loss avoided, and -1 where "
+    "it did not."
+)
 
 
 def check_coding(choices: Choices, split: Sequence[str] = ()) -> None:
@@ -27,6 +31,21 @@ def check_coding(choices: Choices, split: Sequence[str] = ()) -> None:
                 f"{model.name} assumes that the other option paid the opposite, but outcomes are "
                 f"never {side}{where}. {RECODE} Otherwise use a model without that update, as rw."
             )
+    if model.option_inputs:
+        _check_wins(choices, split)
+
+
+def _check_wins(choices: Choices, split: Sequence[str]) -> None:
+    model, index = choices.kernels.model, choices.index
+    if "wins_and_losses" not in model.needs:
+        return
+    sides = {"positive": index.outcome > 0, "zero or negative": index.outcome <= 0}
+    for side, where in _lacking(index, [*_conditions(index), *split], sides):
+        two_codes = len(np.unique(index.outcome[~np.isnan(index.outcome)])) <= 2
+        raise ValueError(
+            f"{model.name} counts an outcome above 0 as a win, but outcomes are never "
+            f"{side}{where}. {RECODE if two_codes else GOOD_AND_BAD}"
+        )
 
 
 def _conditions(index: TrialIndex) -> list[str]:
@@ -37,13 +56,7 @@ def check_fittable(choices: Choices, split: Sequence[str]) -> None:
     """Refuse data that the rule would misread, or that cannot tell its parameters apart."""
     model, index = choices.kernels.model, choices.index
     check_coding(choices, split)
-    if "wins_and_losses" in model.needs:
-        sides = {"positive": index.outcome > 0, "zero or negative": index.outcome <= 0}
-        for side, where in _lacking(index, [*_conditions(index), *split], sides):
-            raise ValueError(
-                f"{model.name} counts an outcome above 0 as a win, but outcomes are never "
-                f"{side}{where}. {RECODE}"
-            )
+    _check_wins(choices, split)
     if "small_and_large_outcomes" in model.needs:
         size = np.abs(index.outcome)
         sides = {"larger than 1": size > 1, "between 0 and 1 in size": (size > 0) & (size <= 1)}
@@ -65,6 +78,12 @@ def check_fittable(choices: Choices, split: Sequence[str]) -> None:
             f"{model.name} learns from what the unchosen options paid, and the table does not say "
             "that anyone saw this. If they did, add a column 'forgone_shown' that is 1 on those "
             "trials. If not, use asymmetric, which is the same model without them."
+        )
+    unsaid = "forgone_shown" not in index.frame and not index.frame.attrs.get(SIMULATED)
+    if unsaid and choices.kernels.rule.needs_outcomes:
+        raise ValueError(
+            f"{model.name} reads what the unchosen options paid, where that was shown, and the "
+            "table does not say where. Add a column 'forgone_shown': 1 where it was, else 0."
         )
 
 

@@ -1,15 +1,14 @@
 """Holds a user's compiled rule against its own Python, on their own trials."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
-from choicegym.agents.learner import Learner
 from choicegym.agents.model import Model
-from choicegym.agents.offers import Offer
-from choicegym.agents.rule_calls import users_line
+from choicegym.agents.plain_play import RuleError, play_plainly
 from choicegym.agents.units import in_units
 from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.likelihood.choices import Choices
@@ -26,51 +25,17 @@ def plain_log_likelihood(
     choices: Choices, stretches: Stretches, numbers: Ints, values: Floats
 ) -> float:
     """The log-likelihood of some stretches at `values` [number, parameter], with no compiler."""
-    index, offers, model = choices.index, choices.offers, choices.kernels.model
-    names, total = model.parameter_names, 0.0
-    learner = Learner(model, dict(zip(names, values[0], strict=True)), choices.layout.slots)
-    learner.rule = choices.kernels.rule
-    for number, row in zip(numbers, values.tolist(), strict=True):
-        vars(learner.values).update(zip(names, row, strict=True))
-        if stretches.restarts[number]:
-            learner.restart()
-        for trial in range(*stretches.starts[number : number + 2]):
-            if (position := int(index.position[trial])) < 0:
-                continue
-            offer = Offer(
-                offers.slots[trial].tolist(),
-                {name: float(given[trial]) for name, given in offers.inputs.items()},
-                {name: given[trial] for name, given in offers.option_inputs.items()},
-            )
-            shown = (
-                offers.outcomes[trial] if offers.shown is not None and offers.shown[trial] else None
-            )
-            try:
-                if choices.scored[trial]:
-                    rt = float(index.rt[trial]) if model.timed_response else math.nan
-                    total += learner.log_probabilities(offer, rt)[position]
-                learner.learn(offer, position, float(index.outcome[trial]), shown)
-            except Exception as error:
-                who = index.participants[stretches.participant[number]]
-                given = ", ".join(
-                    f"{name}={value:.4g}" for name, value in vars(learner.values).items()
-                )
-                cause = str(error).removeprefix(f"{model.name}'s ").rstrip(".")
-                raise RuleError(
-                    f"{model.name} fails for participant {who!r} in row "
-                    f"{index.frame.index[index.rows[trial]]}, with {given}: "
-                    f"{cause or 'an assertion does not hold'}.{users_line(error)}",
-                    error,
-                ) from None
-    return total
-
-
-class RuleError(ValueError):
-    """A rule's own Python raised `cause`."""
-
-    def __init__(self, message: str, cause: Exception | None = None) -> None:
-        super().__init__(message)
-        self.is_arithmetic = isinstance(cause, ArithmeticError) or "domain" in str(cause)
+    index, model = choices.index, choices.kernels.model
+    learner = choices.kernels.learner(values[0], choices.layout.slots)
+    offers = replace(choices.offers, starts=stretches.starts, restarts=stretches.restarts)
+    times = index.rt if model.timed_response else None
+    try:
+        return play_plainly(learner, offers, numbers, values, index.position, choices.scored, times)
+    except RuleError as error:
+        who = index.participants[index.participant[error.trial]]
+        row = index.frame.index[index.rows[error.trial]]
+        error.args = (f"{model.name} fails for participant {who!r} in row {row}, {error}",)
+        raise
 
 
 def explain_no_number(choices: Choices, participant: int, values: Floats) -> NoReturn:
@@ -78,7 +43,7 @@ def explain_no_number(choices: Choices, participant: int, values: Floats) -> NoR
     numbers = np.flatnonzero(choices.stretches.participant == participant)
     plain_log_likelihood(choices, choices.stretches, numbers, values[numbers])
     who = choices.index.participants[participant]
-    raise ValueError(f"{choices.kernels.model.name}'s preference is not a number for {who!r}.")
+    raise ValueError(f"{choices.kernels.model.name}'s logit is not a number for {who!r}.")
 
 
 def check_compiled(choices: Choices) -> None:
@@ -112,23 +77,28 @@ def check_compiled(choices: Choices) -> None:
 
 
 def check_never_fails(choices: Choices, fixed: dict[str, float]) -> None:
-    """Refuse a rule whose `assert` or `raise` is reached at plausible values.
-
-    A fit would otherwise keep away from those values in silence.
-    """
-    if not choices.kernels.rule.can_fail:
+    """Refuse a user's rule whose `assert` or `raise` is reached at plausible values, since a fit
+    would keep away from those in silence; or that gives somebody no number at any of them."""
+    model, stretches = choices.kernels.model, choices.stretches
+    if not _is_users(model):
         return
-    names = choices.kernels.model.parameter_names
+    hopeless = np.ones(len(choices.index.participants), bool)
     for values in plausible_values(choices, 16, width=1.0):
-        held = [fixed.get(name, value) for name, value in zip(names, values, strict=True)]
-        same = np.tile(held, (len(choices.stretches), 1))
-        for participant in np.flatnonzero(np.isnan(Likelihood.at_values(choices, same)))[:1]:
-            numbers = np.flatnonzero(choices.stretches.participant == participant)
+        held = [fixed.get(*pair) for pair in zip(model.parameter_names, values, strict=True)]
+        same = np.tile(held, (len(stretches), 1))
+        failed = np.isnan(Likelihood.at_values(choices, same))
+        hopeless &= failed
+        if not (choices.kernels.rule.can_fail or hopeless.any()):
+            return
+        if choices.kernels.rule.can_fail and failed.any():
+            numbers = np.flatnonzero(stretches.participant == failed.argmax())
             try:
-                plain_log_likelihood(choices, choices.stretches, numbers, same[numbers])
+                plain_log_likelihood(choices, stretches, numbers, same[numbers])
             except RuleError as error:
                 if not error.is_arithmetic:
                     raise
+    if hopeless.any():
+        explain_no_number(choices, int(hopeless.argmax()), same)
 
 
 def plausible_values(choices: Choices, count: int, width: float) -> Floats:

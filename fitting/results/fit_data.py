@@ -163,6 +163,11 @@ class FitData:
         return np.allclose(found, self.participants["log_likelihood"], rtol=1e-9, atol=1e-9)
 
     def _another_rule(self) -> ValueError:
+        if self.given_model is None:
+            return ValueError(
+                f"The fitted {self.record.model} is not the built-in model of that name. If it is "
+                "your own, pass it in: load_fit(path, model=...)."
+            )
         return ValueError(
             f"The rule of {self.record.model} is not the one that was fitted. Put it back as it "
             "was, with any constants and helpers that it uses, or fit the new rule afresh."

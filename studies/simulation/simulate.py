@@ -1,5 +1,6 @@
 """`cg.simulate`: a cohort of a model's agents playing a task."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -97,6 +98,8 @@ class Simulation:
             names = [f"sim{number:0{digits}}" for number in range(1, count + 1)]
             self.participants = pd.Index(names, name="participant")
             given = read_population(self.model, population)
+            if isinstance(population, Fit):
+                self._compare_units(population)
             given |= by_parameter(self.model, {} if parameters is None else dict(parameters))
             self.parameters = draw_parameters(
                 self.model,
@@ -110,6 +113,17 @@ class Simulation:
         self._shares = guessing_shares(given, self.task.blocks, guessers)
         # One number a person: they guess in each kind of block whose share of guessers is larger.
         self._diligence = guessing_rng.random(len(self.participants) * bool(self._shares.any()))
+
+    def _compare_units(self, fit: Fit) -> None:
+        there, here = typical_size(fit.design.index.outcome), _sizes(self.task)["outcome"]
+        scaled = [in_units(self.model, self._kernels.rule, {"outcome": s}) for s in (there, here)]
+        if max(there / here, here / there) > 3 and scaled[0] != scaled[1]:
+            warnings.warn(
+                f"{fit.name} was fitted to outcomes of about {there:.3g}, and this task's are "
+                f"about {here:.3g}. Its parameters are used as they are. If the two differ only "
+                "in their unit, give the task payoffs in the unit of the data.",
+                stacklevel=4,
+            )
 
     @property
     def guessers(self) -> pd.Series | None:

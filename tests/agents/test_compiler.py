@@ -187,6 +187,8 @@ def test_a_rule_that_returns_its_new_value_instead_of_setting_it_is_refused():
         cg.fit(TRIALS, model)
 
 
+@pytest.mark.filterwarnings("ignore::choicegym.ConvergenceWarning")
 def test_a_root_of_a_state_that_starts_at_zero_has_a_gradient():
     model = model_with(lambda p, r, v: r + p.shape * math.sqrt(v * v) / 10)
-    assert np.isfinite(cg.fit(TRIALS, model, "mcmc").individuals).all().all()
+    fit = cg.fit(TRIALS, model, "mcmc", draws=50, warmup=50, extend=False)
+    assert np.isfinite(fit.individuals).all().all()

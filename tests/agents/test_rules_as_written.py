@@ -12,7 +12,6 @@ import pytest
 
 import choicegym as cg
 from choicegym.agents.compiler import cache, symbols
-from choicegym.agents.models.additions import _Watched
 
 TRIALS = cg.simulate("risk", "rw", n=3, seed=0).trials
 VALUES = {"learning_rate": 0.3, "inverse_temperature": 1.5}
@@ -111,6 +110,7 @@ def cached(r):
         (cached, "dict, set or cache"),
         (lambda r: r if type(r) is float else 0, "number's type"),
         (lambda r: [0.0, 1.0, 3.0][int(r)], "as an index"),
+        (lambda r: r == "win", "only numbers"),
         (lambda r: r.real_part, "real_part"),
         (lambda r: math.erf(r), "cannot compile"),
         (lambda r: r + undefined, "undefined"),  # noqa: F821
@@ -211,11 +211,41 @@ def test_models_with_additions_and_their_fits_pickle(name):
     assert copy.model.name == name
 
 
-def test_forgetting_sees_a_value_that_is_set_to_itself():
-    option = _Watched(type("Option", (), {"value": 1.0})())
-    option.value = option.value
-    option._forget_unless_learned(type("Values", (), {"forgetting": 0.5}), 0.0)
-    assert option.value == 1.0
+def reading_the_other(update):
+    def learn(p, chosen, other, outcome):
+        chosen.value += p.learning_rate * (outcome - chosen.value)
+        other.value += update(other)
+
+    return replace(learning_from(float), learn=learn)
+
+
+def test_forgetting_refuses_a_value_that_is_set_without_learning():
+    model = reading_the_other(lambda other: np.where(other.shown, other.outcome, 0))
+    with pytest.raises(ValueError, match="under an `if`"):
+        total(model + "forgetting", forgetting=0.2)
+
+
+@pytest.mark.parametrize(
+    "use", [total, lambda m: cg.fit(TRIALS, m), lambda m: cg.simulate("risk", m, 1)]
+)
+def test_an_outcome_that_was_not_shown_is_named_as_the_cause(use):
+    with pytest.raises(ValueError, match=r"(row 0|trial 1 of a run), .*`value`.*if other.shown"):
+        use(reading_the_other(lambda other: other.shown * other.outcome))
+
+
+def test_a_table_must_say_where_outcomes_were_shown():
+    model, logged = reading_the_other(lambda o: o.outcome if o.shown else 0), TRIALS.copy()
+    logged.attrs = {}
+    with pytest.raises(ValueError, match="forgone_shown"):
+        cg.fit(logged, model, "map")
+    assert (
+        cg.fit(logged.assign(forgone_shown=0), model, "map").bic == cg.fit(TRIALS, "rw", "map").bic
+    )
+
+
+def test_an_assert_that_fails_in_a_simulation_is_reported():
+    with pytest.raises(ValueError, match=r"(?s)trial 1 of a run.*out of range.*assert"):
+        cg.simulate(cg.ReversalTask(payoffs=(5, -5)), learning_from(with_an_assert), 1)
 
 
 def test_a_damaged_cache_is_compiled_afresh(tmp_path, monkeypatch):

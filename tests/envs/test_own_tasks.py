@@ -254,3 +254,26 @@ def test_a_formula_finds_a_learning_rate_that_follows_the_drawn_value():
     fit = cg.fit(env.trials, "rw", formula={"learning_rate": "~ win_probability"})
     slope = fit.effects.set_index("term").loc["win_probability"]
     assert slope.estimate == pytest.approx(10, abs=3 * slope.se) and slope.low > 5
+
+
+class Ragged(cg.Task):
+    pay = 1.0
+
+    def make_run(self, rng, order):
+        options, outcomes = [["a", "b"], ["c", "a", "b"]], [[0, self.pay], [1, 0, 0]]
+        return pd.DataFrame({"options": options, "outcomes": outcomes})
+
+
+def test_a_run_may_have_a_list_in_each_cell():
+    trials = cg.simulate(Ragged(), "rw", 1, seed=0).trials
+    assert trials["option_3"].isna().tolist() == [True, False]
+    assert trials["option_2_outcome"].tolist() == [1, 0]
+
+
+def test_a_task_cannot_be_changed_after_use():
+    task = Ragged()
+    task.pay = 2.0
+    assert task.outcome_range == (0, 2)
+    with pytest.raises(ValueError, match="remade"):
+        task.pay = 100.0
+    assert task.remade(pay=100.0).outcome_range == (0, 100)

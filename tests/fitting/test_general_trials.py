@@ -149,6 +149,24 @@ def test_forgetting_returns_to_a_free_start(name):
     assert (last["value_option_2"], last["value_option_3"]) == pytest.approx((1.85, 2.0))
 
 
+def test_any_fixed_start_can_be_freed():
+    half = cg.Model(
+        "half", list(RW), {"value": 0.5}, score=cg.MODELS["rw"].score, learn=cg.MODELS["rw"].learn
+    )
+    values = RW | {"forgetting": 0.5, "initial_value": 2.0}
+    found = cg.regressors(THREE, half + "forgetting" + "initial_value", values)
+    assert found.equals(cg.regressors(THREE, "rw+initial_value+forgetting", values))
+
+
+def test_outcomes_logged_as_amounts_get_advice_that_works(shared):
+    trials = cg.read_trials(shared / "data/gagne2020/trials.csv").head(720)
+    good, loss = trials["outcome"] > 0, trials["domain"] == "loss"
+    amounts = trials.assign(outcome=trials["option_1_magnitude"].where(good != loss, 0))
+    values = BY_VOLATILITY | {"probability_weight": 0.5}
+    with pytest.raises(ValueError, match="a loss avoided"):
+        cg.log_likelihood(amounts, "additive", values)
+
+
 def test_rules_about_a_pair_are_refused_with_more():
     def relative(p, chosen, other, outcome):
         chosen.value += p.learning_rate * (outcome - other.value)

@@ -97,3 +97,22 @@ def test_every_method_is_indifferent_to_the_unit(method):
         np.testing.assert_allclose(medians, one.population["median"], tolerance, tolerance)
         criteria = [cg.compare([found]).iloc[0, 0] for found in (fit, one)]
         assert criteria[0] == pytest.approx(criteria[1], abs=2 if method == "mcmc" else 0.05)
+
+
+def test_a_fitted_power_of_large_amounts_is_refused_and_the_advice_works():
+    power = cg.Parameter("power", "log", typical=0.8, spread=0.3)
+    sizes = (TRIALS["outcome"] + 2) * (1 + TRIALS["trial"] % 3)
+    found = []
+    for unit in (100, 1e4):
+        trials = TRIALS.assign(outcome=sizes * unit, forgone=None)
+        with pytest.raises(ValueError, match="outcome / "):
+            cg.fit(trials, mine(plain, lambda p, r: r**p.power, power), "map")
+        divided = mine(plain, lambda p, r, size=5 * unit: (r / size) ** p.power, power)
+        found.append(cg.fit(trials, divided, "map").bic)
+    assert found[0] == pytest.approx(found[1], abs=0.01)
+
+
+def test_a_fit_in_other_units_is_not_used_as_a_population_in_silence():
+    fit = cg.fit(TRIALS.assign(outcome=TRIALS["outcome"] * 50, forgone=None), "rw")
+    with pytest.warns(UserWarning, match="about 50"):
+        cg.simulate("reversal", "rw", 2, population=fit)

@@ -236,3 +236,16 @@ def test_gagne2020_reads_with_its_magnitudes_and_no_more_rows(shared):
     index = index_trials(trials)
     magnitudes = source[["option_1_magnitude", "option_2_magnitude"]].to_numpy()[index.rows]
     assert_array_equal(index.option_input("magnitude"), magnitudes)
+
+
+def test_the_better_option_is_read_as_the_choice_is():
+    log = pd.DataFrame({"participant": 1, "trial": [1, 2, 3], "choice": [1, 1, 0], "outcome": 1})
+    for options, best, right in [
+        (["a", "b"], 1, "bbb"),
+        ([1, 2], [1, 0, 1], "212"),
+        ([1, 2], 2, "222"),
+    ]:
+        trials = cg.read_trials(log.assign(best=best), options=options, sides=[0, 1])
+        assert "".join(trials["best"]) == right
+    with pytest.raises(cg.TrialTableError, match="keys of sides= or labels"):
+        cg.read_trials(log.assign(best=1), options=[1, 2], sides=[0, 1])

@@ -39,7 +39,8 @@ def read_choices(
     vocabularies = (sides, SIDE_WORDS) if positions == SIDES else (sides,)
     for name in [name for name in ("choice", "best") if name in codes]:
         found = (words for words in vocabularies if _only_sides(codes[name], offered, keys, words))
-        if words := (sides if sides and name == "choice" else next(found, None)):
+        keyed = sides and (name == "choice" or _best_is_keyed(codes[name], keys, sides, settings))
+        if words := (sides if keyed else next(found, None)):
             codes[name] = _option_at(codes[name], offered, frame[name], keys, words, locate)
             kind = "sides" if positions == SIDES else "positions"
             notes.append(f"Column {name!r} held {kind}, read as the option that was there.")
@@ -59,6 +60,24 @@ def _check_sides(sides: Mapping[str, int], positions: Sequence[str]) -> None:
             f"sides= (--sides) has keys for {count} positions, and the table has only "
             f"{listing(positions)}."
         )
+
+
+def _best_is_keyed(
+    best: Ints, keys: list[str], sides: Mapping[str, int], settings: ReadSettings
+) -> bool:
+    """Whether `best` is logged as `choice` is, where `options=` may reuse the keys as labels."""
+    logged = {keys[code] for code in np.unique(best)} - {""}
+    places = {loose(option): place for place, option in enumerate(settings.options)}
+    if not (places and logged and logged <= set(sides)):
+        return False
+    if logged <= set(places) and any(places[key] != sides[key] for key in logged):
+        raise TrialTableError(
+            f"Column 'best' holds {listing(sorted(logged))}, which may be keys of sides= or labels "
+            "of options=, and these mean different options. If they are keys, give options= labels "
+            "that are no keys, such as 'a' and 'b'. If they are labels, set the column aside with "
+            'columns={"best": ""}, and add it to the table afterwards.'
+        )
+    return True
 
 
 def _only_sides(
