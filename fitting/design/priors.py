@@ -14,8 +14,8 @@ from choicegym.agents.parameters import STANDARD, Parameter
 SIGMA_FAMILIES = ("half-normal", "half-cauchy")
 LKJ_CONCENTRATION = 2.0
 SAMPLED_LINKS = {
-    # Above -2, an HGF's likelihood is a thin, curved ridge, on which NUTS stalls.
-    STANDARD["meta_volatility"]: Link("logit", -10.0, -2.0),
+    # Above -3, an HGF's likelihood narrows to a thin, curved ridge, on which NUTS stalls.
+    STANDARD["meta_volatility"]: Link("logit", -10.0, -3.0),
     # Towards no drift, a Kalman filter's has a far plateau, which chains seldom enter or leave.
     STANDARD["drift_variance"]: Link("logit", 0.01, 1.0),
 }
