@@ -92,22 +92,26 @@ def main():
     parser.add_argument("model", choices=STUDIES)
     parser.add_argument("--method", default="em")
     parser.add_argument("--cohorts", type=int, default=400)
+    parser.add_argument("--first", type=int, default=0, help="Carry on from this cohort.")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--papers", action="store_true", help="Fit the papers' model instead.")
     asked, rows = parser.parse_args(), []
     options = {"correlated": False, "guessers": False} if asked.papers else {}
     options |= {"by": STUDIES[asked.model][1], "formula": "~ x"}
-    for seed in range(asked.cohorts):
+    for seed in range(asked.first, asked.cohorts):
         for kind in asked.kinds:
             trials, changed = cohort(asked.model, kind, seed)
-            fit = cg.fit(trials, asked.model, asked.method, **options, seed=seed)
+            fit = cg.fit(trials, asked.model, asked.method, **options, reset="block", seed=seed)
             rows += [
                 (kind, e.parameter, e.parameter != changed, e.p_direction > 0.975, fit.converged)
                 for e in fit.effects.query("term != 'intercept'").itertuples()
             ]
         if seed % 10 == 9 or seed + 1 == asked.cohorts:
             print(
-                f"\n{seed + 1} simulated cohorts\n{summary(rows).round(3).to_string()}", flush=True
+                f"\nSimulated cohorts {asked.first} to {seed}",
+                summary(rows).round(3).to_string(),
+                sep="\n",
+                flush=True,
             )
     nulls = summary(rows).query("null")
     found = (nulls["significant"] * nulls["tests"]).round()

@@ -38,6 +38,7 @@ from choicegym.trials.terms import model_terms, spanned_terms
 
 ALL_LEVELS = "all"
 MOST_LEVELS = 200
+AFTER_THE_CHOICE = ("choice", "outcome", "forgone", "rt", "accuracy")
 # By default. Correlations grow with the square of the levels, and soon outnumber the participants.
 MOST_CORRELATED_LEVELS = 4
 
@@ -125,6 +126,15 @@ class Design:
     def _read_conditions(self, names: list[str]) -> pd.DataFrame:
         if "participant" in names:
             raise ValueError("Every participant has their own parameters already; leave it out.")
+        blocks = len(self.index.block_participant)
+        late = (name for name in names if name.lower() in AFTER_THE_CHOICE)
+        # A person's or a block's mean may have such a name too.
+        if later := [n for n in late if len(Stretches.of(self.index, [n])) > blocks]:
+            raise ValueError(
+                f"{listing(later)} is known only after the choice, so it cannot set that trial's "
+                "parameters. Use the trial before's in a column of its own, or write it into a "
+                "model's `learn`, as rp does."
+            )
         conditions, owners = self.stretches.at(names), self.stretches.participant
         answered = self.stretches.totals(self.index.choice >= 0) > 0
         for name, values in conditions.items():

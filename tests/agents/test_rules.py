@@ -107,7 +107,7 @@ def test_hbayesdm_names_take_the_sign_only_where_hbayesdm_does():
     [
         ("qlearn", "Unknown model"),
         ("rw+habit", "Unknown addition"),
-        ("bayes+initial_value", "no value"),
+        ("bayes+initial_value", "add up to 1"),
     ],
 )
 def test_wrong_names_are_refused(name, message):

@@ -36,6 +36,11 @@ def example(name):
         "intervals": [frame({"parameter": "rate", "term": labels, "estimate": 0.5} | bounds)],
         "posteriors": [frame({"parameter": "rate", "level": labels * 200, "value": draws.ravel()})],
         "contrast": [dict(zip(labels, draws, strict=True)), *bounds.values(), (-0.1, 0.1)],
+        "time_quantiles": [
+            frame({"domain": AWKWARD, "part_of_block": [1, 2], "response": "better"}).assign(
+                quantile=0.5, rt=0.7
+            )
+        ],
         "traces": [draws, labels],
         "predictive_checks": [frame(checks | {"level": labels} | bounds)],
     }

@@ -105,7 +105,7 @@ def test_factors_with_more_levels_are_sum_coded(study):
     [
         ("~ noise + condition", r"cannot identify condition\[LVHN-mean\].*confounded with 'noise"),
         ("~ anxiety + twice", "cannot identify twice: it is confounded with 'anxiety'"),
-        ("~ outcome", "varies inside a block"),
+        ("~ outcome", "only after the choice"),
         ("~ site", "throughout"),
         ("~ age", "age is empty for 'p3'"),
         ("~ height", "height"),

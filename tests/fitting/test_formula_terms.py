@@ -2,6 +2,7 @@
 
 import itertools
 from pathlib import Path
+from types import SimpleNamespace
 
 import formulaic
 import numpy as np
@@ -50,13 +51,14 @@ def test_a_formula_spans_what_formulaic_builds_or_is_refused(formula, sizes):
     table[["x", "y"]] = np.random.default_rng(0).normal(2, 1, (len(table), 2))
     theirs = formulaic.model_matrix(formula, table).to_numpy(float)
     terms, people = parse(formula), np.arange(len(table)) % 5
+    rows = SimpleNamespace(participant=people, share_of_block=np.ones(len(table)))
     try:
         terms = model_terms(terms, {"x", "y"})
     except ValueError:
         moved = formulaic.model_matrix(formula, table.assign(x=table.x - 1, y=table.y - 3))
         assert not same_span(theirs, moved.to_numpy(float))
         return
-    variables = {name: read_variable(name, table, people) for term in terms for name in term}
+    variables = {name: read_variable(name, table, rows) for term in terms for name in term}
     coded = {v.name: v.code(table[v.name]) for v in variables.values()}
     ours = np.column_stack([c.values(coded, len(table)) for c in expand(terms, variables)])
     assert same_span(ours, theirs)

@@ -159,7 +159,7 @@ def test_any_fixed_start_can_be_freed():
 
 
 def test_outcomes_logged_as_amounts_get_advice_that_works(shared):
-    trials = cg.read_trials(shared / "data/gagne2020/trials.csv").head(720)
+    trials = cg.read_trials(shared / "data/gagne2020/trials.csv").query("participant == '0'")
     good, loss = trials["outcome"] > 0, trials["domain"] == "loss"
     amounts = trials.assign(outcome=trials["option_1_magnitude"].where(good != loss, 0))
     values = BY_VOLATILITY | {"probability_weight": 0.5}
