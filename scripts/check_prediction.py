@@ -13,6 +13,13 @@ import choicegym as cg
 
 DATA = Path(__file__).parents[2] / "shared/data"
 MCCOY = ["rw", "rp", "ewa", "fu", "fu_rp", "fu_rp_ip"]
+# The paper's population changes with the condition. In this one, plain fu_rp_ip is the true model.
+PLAIN = {
+    "learning_rate_pos": cg.Normal(median=0.5, sigma=0.5),
+    "learning_rate_neg": cg.Normal(median=0.3, sigma=0.5),
+    "indecision_point": cg.Normal(median=0, sigma=0.2),
+    "inverse_temperature": cg.Normal(median=1.5, sigma=0.7),
+}
 RIVALS = {
     "radulescu2020": ["asymmetric+trace", "hybrid+trace"],
     "vrizzi2025": ["asymmetric+trace", "rw+initial_value+trace"],
@@ -29,8 +36,8 @@ def timed(title, trials, models, workers):
     )
 
 
-def cohort(n):
-    return cg.simulate("reversal", "fu_rp_ip", n, population="mccoy2025", seed=0).trials
+def cohort(n, population="mccoy2025"):
+    return cg.simulate("reversal", "fu_rp_ip", n, population=population, seed=0).trials
 
 
 if __name__ == "__main__":
@@ -43,7 +50,7 @@ if __name__ == "__main__":
             cg.cross_validate(cohort(8), MCCOY, folds=2, reset="block", workers=1)
             timed("Six models on 80 x 540 simulated trials, warm", cohort(80), MCCOY, given.workers)
         elif check == "simulated":
-            timed("200 simulated people", cohort(200), ["fu_rp_ip", "gru"], given.workers)
+            timed("200 simulated people", cohort(200, PLAIN), ["fu_rp_ip", "gru"], given.workers)
         else:
             trials = cg.read_trials(DATA / check / "trials.csv")
             timed(check, trials, ["rw", *RIVALS[check], "gru"], given.workers)

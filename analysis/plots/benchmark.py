@@ -53,7 +53,7 @@ def against_humans(table: pd.DataFrame, band: str = "Their range", *, columns: i
 def _logarithmic(axes: Axes) -> None:
     axes.set_xscale("log")
     low, high = axes.get_xlim()
-    steps = (1, 2, 5) if high < 40 * low else (1,)
+    steps = (1, 2, 5) if high < 30 * low else (1, 3) if high < 300 * low else (1,)
     axes.xaxis.set_major_locator(MaxNLocator(4) if high < 5 * low else LogLocator(subs=steps))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())

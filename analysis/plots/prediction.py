@@ -56,6 +56,6 @@ def losses(table: pd.DataFrame) -> Figure:
             axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
         else:
             axes.plot(np.arange(len(part)), part["log_likelihood"], **look(0))
-        axes.set_ylabel(f"{SCORE}, less {best}'s" if rivals else SCORE)
+        axes.set_ylabel(f"Difference from {best}" if rivals else SCORE)
         grid.label_columns(axes, [str(level) for level in levels])
     return grid.finish({str(name): look(number) for number, name in enumerate(rivals)})

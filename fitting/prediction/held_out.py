@@ -97,7 +97,7 @@ class HeldOut:
         guessing = expit(guessing_odds)[:, None]
         mixed = expit(-guessing_odds)[:, None] * trying.probabilities + guessing * chance
         self._refuse_no_number(np.unique(index.participant[wanted & np.isnan(mixed).any(axis=1)]))
-        by_row = np.empty_like(mixed)
+        by_row: Floats = np.empty_like(mixed)
         by_row[index.rows] = mixed
         return by_row[: len(self.new.asked)]
 

@@ -1,7 +1,8 @@
 """Trials to predict, joined to what a fit has seen of the same people."""
 
 import warnings
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from choicegym.trials.schema import BLOCK_COLUMNS
 OTHER_UNIT = 5
 
 
-class NewTrials(NamedTuple):
+@dataclass(frozen=True)
+class NewTrials:
     """Arrays are by trial of `index`, which also holds the earlier trials of known people.
 
     Attributes:

@@ -128,7 +128,7 @@ def benchmark(
     human_scores = None if human_index is None else profile(human_index, grouping, **options)
 
     extra = {name: name for name in REFERENCE_AGENTS if references and name not in own}
-    players, trained_here = {}, {}
+    players, trained_here = {}, dict[str, Any]()
     for name, agent in (own | extra).items():
         try:
             players[name], trained = _resolve(agent, design, humans, reset, seed, notes)

@@ -33,7 +33,7 @@ FAMILIES = {
     "reward_weight": ("Trials back", "Weight of its win or loss (logit)"),
     "after_reversal": ("Trial after a reversal", "Accuracy"),
     "run_length": ("Length of a run of one choice", "Share of trials"),
-    "regularity": ("Switches are foretold by", "Share of their surprise"),
+    "regularity": ("Kind of rule", "How well it foretells switches"),
 }
 """Each family of features, with what its levels are and what it measures."""
 
@@ -157,12 +157,10 @@ class _History:
         by_count += [np.where(self.after_win, by_count[0], other) for other in by_count[1:3]]
         periods = range(2, LONGEST_COUNT + 1)
         found = {
-            "a count": np.max([self._saving(context) for context in by_count], axis=0),
-            "the clock": np.max([self._saving(self.trial % period) for period in periods], axis=0),
-            "a threshold": np.max(
-                [self._best_cut(level) for level in self._value_levels()], axis=0
-            ),
-            "even doses": self._evenness(),
+            "count": np.max([self._saving(context) for context in by_count], axis=0),
+            "clock": np.max([self._saving(self.trial % period) for period in periods], axis=0),
+            "threshold": np.max([self._best_cut(level) for level in self._value_levels()], axis=0),
+            "doses": self._evenness(),
         }
         return {("regularity", label): values for label, values in found.items()}
 
@@ -189,7 +187,7 @@ class _History:
         """[person, context]: the choices, and the switches among them."""
         cells, total = (self.people * size + context)[counted], self.count * size
         seen, switches = (np.bincount(cells, x, total) for x in (None, self.switched[counted]))
-        return seen.reshape(-1, size).astype(float), switches.reshape(-1, size)
+        return seen.reshape(-1, size).astype(float), switches.reshape(-1, size).astype(float)
 
     @cached_property
     def _base(self) -> tuple[Floats, Floats]:
@@ -222,7 +220,9 @@ class _History:
         counted = self.scored & (self.place >= LAGS)
         errors = np.where(counted, self.switched - self._regression[1], 0)
         total, place = np.cumsum(errors), np.arange(len(errors))
-        before = total - errors - np.append(0, total)[place - np.minimum(self.place, WINDOW)]
+        before: Floats = (
+            total - errors - np.append(0, total)[place - np.minimum(self.place, WINDOW)]
+        )
         together, alone = (
             np.bincount(self.people, errors * x, self.count) for x in (before, errors)
         )
@@ -238,5 +238,5 @@ def _evidence(seen: Floats, switches: Floats, expected: Floats | float) -> Float
 def _since(starts: Bools, counted: Bools | None = None) -> Ints:
     """How many `counted` places came before each, since the last of `starts`."""
     counted = np.ones(len(starts), bool) if counted is None else counted
-    before = np.cumsum(counted) - counted
+    before: Ints = np.cumsum(counted) - counted
     return np.asarray(before - np.maximum.accumulate(before * starts))

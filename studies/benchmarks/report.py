@@ -54,7 +54,9 @@ def draw_figures(result: BenchmarkData, roles: Roles) -> dict[str, Figure]:
             figures["dynamics"] = profiles(table.assign(panel=panels, across=across, up=up))
     if not payoff.all():
         # With humans, a panel that lacks them has nothing to compare. The table has them all.
-        compared = ~payoff & (measures["human"].notna() | measures["human"][~payoff].isna().all())
+        compared = ~payoff & (
+            measures["human"].notna() | bool(measures["human"][~payoff].isna().all())
+        )
         shown = measures["panel"].isin(measures["panel"][compared].unique()[:MAX_PANELS])
         figures["measures"] = against_humans(measures[shown], "± 1 SD")
     if (learning := _learning(result, roles)) is not None:

@@ -3,6 +3,7 @@
 import base64
 import copy
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from choicegym.studies.sweeps.sweep import seed_for
 from choicegym.support.arrays import Bools, Floats
 from choicegym.support.seeding import seeded_globals
 from choicegym.trials.index import TrialIndex
+from choicegym.trials.labels import decode
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,10 @@ def prepare(
 ) -> dict[str, Contender]:
     """Where learning restarts is settled here, on the whole table, and every fold is told."""
     table = index.frame.iloc[index.rows]
+    if not index.has_positions:
+        # A fold alone might never show one of a pair being chosen.
+        pairs = zip(index.position_names, index.offered.T, strict=True)
+        table = table.assign(**{name: decode(codes, index.options) for name, codes in pairs})
     models = [one for one in subjects.values() if isinstance(one, Model)]
     contenders, checked = {}, False
     for name, given in subjects.items():
@@ -122,7 +128,7 @@ class FoldJob:
             subject = copy.copy(one.subject) if isinstance(one.subject, GRU) else one.subject
             if isinstance(subject, GRU):
                 subject.seed = seed_for(seed, subject.seed)
-            with seeded_globals(seed):
+            with nullcontext() if isinstance(subject, GRU) else seeded_globals(seed):
                 predictor, rng = outside.trained(subject, training), np.random.default_rng(seed)
                 found = outside.checked_probabilities(predictor, one.table[shown], tested, rng)
         else:

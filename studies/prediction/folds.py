@@ -1,6 +1,6 @@
 """Which trials each fold trains on, and which it is tested on."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,11 +14,12 @@ SPLITS = ("participant", "block", "trial")
 FOLDS = 5
 
 
-class Folds(NamedTuple):
+@dataclass(frozen=True)
+class Folds:
     """`number` is by trial: the fold that tests it, from 1, or 0 if it is only ever trained on."""
 
     split: str
-    count: int  # type: ignore[assignment]
+    count: int
     number: Ints
 
     def training(self, fold: int) -> Bools:

@@ -6,6 +6,7 @@ readout what kind of chooser they are, and outlasts the restarts.
 """
 
 import copy
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -24,6 +25,9 @@ PRIOR_CHOICES = 15
 TRIALS_A_BATCH, TRIALS_TO_PREDICT = 4000, 30_000
 LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.01
 VALIDATION_SHARE, CHECKS, PATIENCE = 0.1, 15, 4
+
+# First weights come from PyTorch's global generator, which a Dask worker's threads share.
+_seeding = threading.Lock()
 
 
 class Network(nn.Module):
@@ -91,7 +95,7 @@ def _before(values: Tensor, step: Tensor, sequence: Tensor, accumulate: Any) -> 
     steps, count = int(step.max()) + 1, int(sequence.max()) + 1
     places = step * count + sequence
     padded = values.new_zeros(steps * count, *values.shape[1:]).index_copy(0, places, values)
-    after: Tensor = accumulate(padded.unflatten(0, (steps, count)))
+    after: Tensor = accumulate(padded.reshape(steps, count, *values.shape[1:]))
     return torch.cat([torch.zeros_like(after[:1]), after]).flatten(0, 1).index_select(0, places)
 
 
@@ -130,9 +134,10 @@ def train(table: Sequences, hidden: int, inputs: int, steps: int, seed: int) -> 
         while True:
             yield from _in_batches(table, rng.permutation(taught), TRIALS_A_BATCH)
 
-    with torch.random.fork_rng(devices=[]), _one_thread(), progress("Training", steps) as advance:
+    with _seeding, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = best = Network(hidden, inputs)
+    with _one_thread(), progress("Training", steps) as advance:
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
         least, worse = np.inf, 0
         for step, batch in zip(range(1, steps + 1), batches(), strict=False):

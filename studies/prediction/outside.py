@@ -114,34 +114,32 @@ def _ask(predictor: Any, trials: pd.DataFrame) -> Floats:
 
 def _another_future(trials: pd.DataFrame, ahead: Ints, rng: np.random.Generator) -> pd.DataFrame:
     """Other choices, outcomes and times, from the rows where `ahead` is 0 onwards."""
-    names, other = list(position_columns(trials)), trials.copy()
-    rows = np.flatnonzero((ahead >= 0) & trials["choice"].notna())
-    donors = rng.choice(np.flatnonzero(trials["choice"].notna()), len(rows))
-    offers = trials[names].to_numpy(object)[rows]
-    is_other = offers != trials["choice"].to_numpy(object)[rows, None]
+    names, answered = list(position_columns(trials)), trials["choice"].notna().to_numpy()
+    changed, rows = (ahead >= 0) & answered, np.arange(len(trials))
+    donors, offers = rng.choice(rows[answered], len(rows)), trials[names].to_numpy(object)
+    is_other = offers != trials["choice"].to_numpy(object)[:, None]
     position = (pd.notna(offers) * (1 + is_other + rng.random(offers.shape))).argmax(axis=1)
-    other.loc[rows, "choice"] = offers[np.arange(len(rows)), position]
-    for name in ("outcome", "rt"):
+    other = {"choice": offers[rows, position]}
+    for name in ("outcome", "rt", *(f"{name}_outcome" for name in names)):
         if name in trials:
-            values = trials[name].to_numpy()
-            other.loc[rows, name] = np.where(
-                np.isnan(values[rows]), np.nan, _others(values, rows, donors)
-            )
-    for place, name in enumerate(names):
-        if (column := f"{name}_outcome") in trials:
-            values = trials[column].to_numpy()
-            paid = np.where(
-                position == place, other.loc[rows, "outcome"], _others(values, rows, donors)
-            )
-            other.loc[rows, column] = np.where(np.isnan(values[rows]), np.nan, paid)
-    return other
+            other[name] = _others(trials[name].to_numpy(), donors)
+    for place, name in enumerate(f"{name}_outcome" for name in names):
+        if name in trials:
+            other[name] = np.where(position == place, other["outcome"], other[name])
+    return trials.assign(
+        **{
+            name: trials[name].mask(changed & trials[name].notna(), new)
+            for name, new in other.items()
+        }
+    )
 
 
-def _others(values: Floats, rows: Ints, donors: Ints) -> Floats:
+def _others(values: Floats, donors: Ints) -> Floats:
     """Each donor's value, or where that changes nothing, the next one that occurs."""
-    seen = np.unique(np.append(values[~np.isnan(values)], [] if np.isfinite(values).any() else 0))
-    following = seen[np.searchsorted(seen, values[rows], side="right") % len(seen)]
-    return np.where(abs(values[donors] - values[rows]) > 0, values[donors], following)
+    if not len(seen := np.unique(values[~np.isnan(values)])):
+        return values
+    following = seen[np.searchsorted(seen, values, side="right") % len(seen)]
+    return np.where(abs(values[donors] - values) > 0, values[donors], following)
 
 
 def _where(trials: pd.DataFrame, row: int) -> str:

@@ -93,7 +93,9 @@ class CrossValidation:
         report.figure("calibration", figures["calibration"], caption)
         if "losses" in figures:
             report.section("Where each model loses")
-            caption = "The score" if len(self.comparison) == 1 else f"The difference from {best}"
+            caption = "Log-likelihood a choice" + f", less that of {best}," * (
+                len(self.comparison) > 1
+            )
             report.figure("losses", figures["losses"], f"{caption} in each part of the task.")
         for name in ("calibration", "losses", "participants", "trials", "fits"):
             table = getattr(self, name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -137,8 +138,6 @@ def _binned(counts: Floats) -> Factor:
     return Factor(codes, pd.Index(labels))
 
 
-def _table(
-    rows: Mapping[tuple[object, ...], object], keys: list[str], columns: list[str]
-) -> pd.DataFrame:
+def _table(rows: Mapping[Any, Any], keys: list[str], columns: list[str]) -> pd.DataFrame:
     index = pd.MultiIndex.from_frame(pd.DataFrame(list(rows), columns=keys))
     return pd.DataFrame(list(rows.values()), index, columns)

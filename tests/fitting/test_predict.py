@@ -170,6 +170,18 @@ def test_mcmc_predicts_much_as_em_does(cohort):
     np.testing.assert_allclose(sampled, cg.fit(cohort, "rw", **settings).predict(new), atol=1)
 
 
+def test_a_model_of_times_predicts_with_them_or_without():
+    task = cg.ReversalTask(trials_per_block=40, conditions=["HVLN"])
+    trials = cg.simulate(task, "rw+ddm", 8, seed=0).trials
+    fit = cg.fit(trials, "rw+ddm", reset="block")
+    timed, alone = (fit.predict(trials, known=False, times=times) for times in (True, False))
+    np.testing.assert_allclose(timed, fit.participants["log_evidence"], atol=0.1)
+    by_choice = fit.predict_choices(trials.drop(columns="rt"), known=False)
+    np.testing.assert_allclose(
+        by_choice.groupby("participant")["log_likelihood"].sum(), alone, atol=0.1
+    )
+
+
 def test_someone_who_never_takes_the_first_option(cohort):
     fit = cg.fit(cohort, "rw+side_bias", reset="block")
     stubborn = people(1, 1).assign(choice="b")

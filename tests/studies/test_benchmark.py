@@ -244,6 +244,25 @@ def test_a_real_recurrent_policy_behind_a_normaliser():
     assert first.measures.equals(second.measures)
 
 
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_real_policy_gives_the_likelihood_of_its_own_greedy_choices(recurrent):
+    contrib = pytest.importorskip("sb3_contrib", reason="needs the rl extra")
+    from stable_baselines3 import PPO
+
+    task = cg.ReversalTask(trials_per_block=40, conditions=["HVLN"])
+    kind, name = (contrib.RecurrentPPO, "MlpLstmPolicy") if recurrent else (PPO, "MlpPolicy")
+    policy = kind(name, task.make_env(), seed=0)
+    if recurrent:
+        # As it starts out, its biases drown the observation.
+        policy.policy.lstm_actor.weight_ih_l0.data *= 100
+    # So sharp that it gives its own likeliest actions nearly all of the probability.
+    policy.policy.action_net.weight.data *= 1e6
+    own = cg.benchmark({"it": policy}, task, deterministic=True, **QUICK).trials["it"]
+    assert 0.05 < (own["choice"] == own["left"]).mean() < 0.95
+    result = cg.benchmark({"it": policy}, task, humans=own, **QUICK)
+    assert -0.02 < result.likelihoods["log_likelihood"]["it"] <= 0
+
+
 def test_fits_with_ties_groups_or_an_absent_participant_play_as_their_individuals():
     task = cg.RiskTask(trials_per_block=60)
     keen = {"learning_rate": 0.5, "inverse_temperature": 4}

@@ -187,6 +187,16 @@ def test_carry_over_is_judged_on_the_whole_table():
         cg.cross_validate(table, "rw")
 
 
+def test_a_fold_that_never_sees_one_option_chosen_keeps_the_pair():
+    keys = pd.MultiIndex.from_product([range(4), [1, 2], range(20)], names=KEYS)
+    table = keys.to_frame(index=False).assign(outcome=1)
+    table["choice"] = table["block"].map({1: "b", 2: "d"})
+    table.loc[[0, 20], "choice"] = "a", "c"
+    values = {"learning_rate": 0.3, "inverse_temperature": 2}
+    found = cg.cross_validate(table, "rw", folds=4, fixed=values, **QUICK).participants["rw"]
+    np.testing.assert_allclose(found, cg.log_likelihood(table, "rw", values))
+
+
 def test_a_cluster_gives_the_same_numbers(trials):
     distributed = pytest.importorskip("distributed")
     local = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}

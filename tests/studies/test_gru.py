@@ -87,6 +87,14 @@ def test_missed_trials_and_uneven_people_pass_the_checks_on_predictors(trials):
     assert np.isfinite(result.comparison["log_likelihood"]).all()
 
 
+@pytest.mark.parametrize("study", ["fontanesi2019", "gagne2020"])
+def test_shown_outcomes_and_magnitudes_pass_the_checks_on_predictors(shared, study):
+    table = cg.read_trials(shared / "data" / study / "trials.csv")
+    table = table[table["participant"].isin(table["participant"].unique()[:6])]
+    result = cg.cross_validate(table, cg.GRU(steps=3), 2, reset="block", workers=1)
+    assert np.isfinite(result.comparison["log_likelihood"]).all()
+
+
 def test_a_seed_fixes_it_and_the_callers_random_state_is_left_alone(trials):
     state = torch.get_rng_state()
     found = [cg.GRU(steps=2, seed=seed).fit(trials).probabilities(trials) for seed in (0, 0, 1)]
