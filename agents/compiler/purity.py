@@ -5,7 +5,6 @@ Tracing sees one call of a rule. Anything that makes a later call differ has to 
 
 import dis
 import itertools
-import random
 import sys
 import types
 from collections import deque
@@ -20,6 +19,8 @@ from choicegym.agents.compiler.recorder import UntraceableError
 # pytest rewrites each `assert` in a test file into calls of its own.
 LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba", "pandas", "torch", "_pytest"}
 UNREPEATABLE = ("random", "_random", "secrets", "uuid", "time", "datetime", "numpy.random")
+# SciPy and PyTorch draw by these names, from generators that a rule never mentions.
+DRAWS = ("rvs", "rand", "randn", "randint")
 MOST_ITEMS = 10_000
 KEEP_IT = "Keep it in `state`, or in `shared` if it is not about one option"
 NO_CHANCE = "A rule gives probabilities, and draws nothing itself; for lapses, add '+lapse'"
@@ -41,7 +42,6 @@ class Surroundings:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._seen: dict[tuple[int, int], Any] = {}
         self._held: list[tuple[Any, Any, str, types.CodeType, int | None]] = []
-        self._draws = _global_draws()
         self._visit(function, "the rule", Surroundings.__init__.__code__, None)
 
     def check(self) -> None:
@@ -51,10 +51,6 @@ class Surroundings:
             _restore(container, before)
         for _, _, name, code, line in changed:
             raise ImpureError(f"it remembers something in `{name}`. {KEEP_IT}", code, line)
-
-    def check_draws(self) -> None:
-        if _global_draws() != self._draws:
-            raise UntraceableError(f"it draws a random number. {NO_CHANCE}")
 
     def _visit(self, value: Any, name: str, code: types.CodeType, line: int | None) -> None:
         """`value` is reached as `name` from a line of `code`, which uses some of its attributes."""
@@ -164,11 +160,6 @@ def _module_of(value: Any) -> str:
     return str((value if defined else type(value)).__module__)
 
 
-def _global_draws() -> tuple[int, bytes, int]:
-    state: Any = np.random.get_state()  # noqa: NPY002
-    return hash(random.getstate()), state[1].tobytes(), state[2]
-
-
 def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
@@ -204,7 +195,8 @@ def _outside_names(code: types.CodeType) -> list[tuple[str, int | None]]:
                 raise ImpureError(
                     problem, inner, following.positions and following.positions.lineno
                 )
-            if step.opname == "IMPORT_NAME" and step.argval in UNREPEATABLE:
+            imported = step.opname == "IMPORT_NAME" and step.argval in UNREPEATABLE
+            if imported or (kind in ("ATTR", "METHOD") and step.argval in DRAWS):
                 problem = f"`{step.argval}` differs from run to run. {NO_CHANCE}"
                 raise ImpureError(problem, inner, line)
     return found

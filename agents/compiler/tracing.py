@@ -254,7 +254,6 @@ class _Tracer:
                     surroundings.check()
 
             path = self.recorder.record(one_path)
-            surroundings.check_draws()
         except Exception as error:
             impure = isinstance(error, ImpureError)
             where = given_line(error.file, error.line) if impure else users_line(error, plain)  # type: ignore[attr-defined]

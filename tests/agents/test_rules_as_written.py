@@ -4,14 +4,17 @@ import itertools
 import math
 import pickle
 import random
+import threading
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import choicegym as cg
 from choicegym.agents.compiler import cache, symbols
+from choicegym.agents.compiler.tracing import trace
 
 TRIALS = cg.simulate("risk", "rw", n=3, seed=0).trials
 VALUES = {"learning_rate": 0.3, "inverse_temperature": 1.5}
@@ -106,6 +109,7 @@ def cached(r):
         (lambda r: r * (random.random() > 1e-6), "differs from run to run"),
         (lambda r: r * (np.random.rand() > 1e-6), "differs from run to run"),  # noqa: NPY002
         (lambda r: r * (GENERATOR.random() > 1e-6), "differs from run to run"),
+        (lambda r: r * (stats.uniform.rvs() > 1e-6), "differs from run to run"),
         (caught, "`try`"),
         (cached, "dict, set or cache"),
         (lambda r: r if type(r) is float else 0, "number's type"),
@@ -171,6 +175,22 @@ def test_an_assert_that_fails_on_a_late_trial_is_reported(use):
     model = learning_from(with_an_assert)
     with pytest.raises(ValueError, match=r"(?s)'sim002' in row 700.*5.0 is out of range.*assert"):
         cg.fit(trials, model) if use is cg.fit else use(model, trials)
+
+
+def test_draws_in_another_thread_are_not_the_rules():
+    stop = threading.Event()
+
+    def draw():
+        while not stop.wait(1e-4):
+            random.random()
+
+    thread = threading.Thread(target=draw)
+    thread.start()
+    try:
+        assert len({trace(cg.get_model("hybrid")).fingerprint for _ in range(20)}) == 1
+    finally:
+        stop.set()
+        thread.join()
 
 
 def test_a_tie_stays_a_tie():
