@@ -4,16 +4,19 @@ import hashlib
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.models.diffusion import diffusion_named
 from choicegym.fitting.likelihood.choices import Choices
+from choicegym.support.lists import listing
 from choicegym.trials.reading.reaction_times import check_seconds
 
 # The outliers' density carries on past their window, where it may only catch the odd slow response.
 MOST_PAST_WINDOW = 0.05
 # Nobody sees the options and decides between them in less time.
 FAST_GUESS = 0.1
+MOST_TIED = 0.5
 
 
 def is_timed(choices: Choices) -> bool:
@@ -70,6 +73,7 @@ def check_times_fittable(choices: Choices) -> None:
             f"{model.name} scores response times, and 'rt' {what} every free choice. Fit the model "
             "without +ddm, or read the right column."
         )
+    _check_ties(choices)
     settings = diffusion_named(model.name)
     if settings and not settings.outliers and times.min() < FAST_GUESS:
         raise ValueError(
@@ -82,6 +86,21 @@ def check_times_fittable(choices: Choices) -> None:
             f"{model.name} spreads its outliers over {settings.window:g} seconds, but "
             f"{(times > settings.window).mean():.0%} of the responses take longer, and would be "
             f"taken for outliers too readily. Use +{wider}."
+        )
+
+
+def _check_ties(choices: Choices) -> None:
+    """A diffusion can pile all its density on one time, so many equal times have no best fit."""
+    index = choices.index
+    times = pd.Series(index.rt[choices.scored], index.participant[choices.scored]).dropna()
+    people = times.groupby(level=0)
+    commonest, counts = people.value_counts().groupby(level=0).max(), people.size()
+    if (tied := (commonest > MOST_TIED * counts) & (counts >= 20)).any():
+        who = (index.participants[number] for number in tied.index[tied])
+        raise ValueError(
+            f"Over {MOST_TIED:.0%} of the response times are one number for {listing(who)}, which "
+            f"{choices.kernels.model.name} cannot fit. If they were rounded, use the exact ones. "
+            "If they were not recorded, empty those cells, and the choices are scored alone."
         )
 
 

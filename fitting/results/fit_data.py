@@ -163,6 +163,12 @@ class FitData:
         return np.allclose(found, self.participants["log_likelihood"], rtol=1e-9, atol=1e-9)
 
     def _another_rule(self) -> ValueError:
+        if self.given_model and self.record.model.startswith(f"{self.given_model.name}+"):
+            added = self.record.model.removeprefix(self.given_model.name).split("+")[1:]
+            return ValueError(
+                f"The fit is of {self.record.model}, so pass your model with its additions: "
+                f"model=yours + {' + '.join(map(repr, added))}."
+            )
         if self.given_model is None:
             return ValueError(
                 f"The fitted {self.record.model} is not the built-in model of that name. If it is "

@@ -49,16 +49,18 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
         + f", with choicegym {records[0].version}.",
         *_trials([fit.design.index for fit in given]),
     ]
-    settings: dict[str, list[str]] = {}
+    settings: dict[str, list[Record]] = {}
     for fit in given:
         for sentence in (f"learning {restarts_in_words(fit)}.", *_settings(fit)):
-            settings.setdefault(sentence, []).append(fit.record.model)
+            settings.setdefault(sentence, []).append(fit.record)
     for sentence, whose in settings.items():
         if len(whose) == len(records):
             sentences.append(sentence[0].upper() + sentence[1:])
         else:
-            some = "some fits of " * (len(whose) < sum(r.model in whose for r in records))
-            sentences.append(f"For {some}{in_words(dict.fromkeys(whose))}, {sentence}")
+            names = [record.model for record in whose]
+            if len(whose) < sum(record.model in names for record in records):
+                names = [f"the fit {record.name!r}" for record in whose]
+            sentences.append(f"For {in_words(dict.fromkeys(names))}, {sentence}")
     sentences += _scales(records)
     criteria = {CRITERIA[record.method] for record in records}
     if len(records) > 1 and len(criteria) == 1:

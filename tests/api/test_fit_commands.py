@@ -123,7 +123,7 @@ def test_restarts_are_compared_and_reported(trials):
     assert f"{cg.fit(trials, 'fu', reset='participant').ibic:,.1f}" in output
     page = html.unescape(Path("out/report.html").read_text())
     assert "Learning restarted in each block." in page
-    assert "For some fits of fu, learning ran on through all of a participant's trials" in page
+    assert "'fu (reset by participant)', learning ran on through all" in page
 
 
 def test_a_contrast_between_fits():

@@ -170,3 +170,11 @@ def test_three_options_are_refused(cohort):
     three = three.assign(option_1="blue", option_2="orange", option_3="green")
     with pytest.raises(ValueError, match="two bounds"):
         cg.fit(three, "rw+ddm")
+
+
+def test_times_that_are_mostly_one_number_are_refused_and_the_advice_works():
+    trials = cg.simulate(cg.ReversalTask(conditions=["LVLN"]), "rw+ddm", 6, seed=0).trials
+    others = trials["participant"] != "sim002"
+    with pytest.raises(ValueError, match="one number for 'sim002'"):
+        cg.fit(trials.assign(rt=trials["rt"].where(others, 1.0)), "rw+ddm")
+    assert cg.fit(trials.assign(rt=trials["rt"].where(others)), "rw+ddm", "map").converged
