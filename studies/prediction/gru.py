@@ -42,7 +42,7 @@ class GRU:
         self,
         *,
         hidden: int = 16,
-        steps: int = 300,
+        steps: int = 400,
         reset: Reset | None = None,
         inputs: str | Sequence[str] = (),
         option_inputs: str | Sequence[str] | None = None,

@@ -23,7 +23,7 @@ TRAITS, READOUT = 12, 32
 # A person's running mean starts as if from this many choices of the typical person.
 PRIOR_CHOICES = 15
 TRIALS_A_BATCH, TRIALS_TO_PREDICT = 4000, 30_000
-LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.01
+LEARNING_RATE, WEIGHT_DECAY = 0.035, 0.01
 VALIDATION_SHARE, CHECKS, PATIENCE = 0.1, 15, 4
 
 # First weights come from PyTorch's global generator, which a Dask worker's threads share.
