@@ -309,6 +309,12 @@ class TrialIndex:
     def _find(self, name: str) -> str:
         """The reader puts headers in lower case, so `STAI` finds `stai`."""
         found = find_column(self.frame.columns, name) or name
+        if found not in self.frame.columns and not is_standard(found):
+            raise TrialTableError(
+                f"The trial table has no column {found!r}. Its columns are: "
+                f"{listing(self.frame.columns, 60)}. If it is a group or a trait, join the table "
+                "that has it with participants= (--participants)."
+            )
         require_columns(self.frame.columns, [found], "The trial table")
         return found
 

@@ -48,7 +48,7 @@ def check_times(choices: Choices) -> None:
         raise ValueError(
             f"{name} scores response times, and the table has no column 'rt'. Name theirs with "
             'columns={"rt": ...} (--column rt=...). For choices alone, fit the model without +ddm, '
-            "or pass times=False to log_likelihood and regressors."
+            "or pass times=False to predict, log_likelihood or regressors."
         )
     times = np.where(choices.scored, index.rt, np.nan)
     index.refuse(

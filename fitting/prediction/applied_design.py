@@ -33,7 +33,8 @@ class AppliedDesign(Design):
             if not variable.within and values.groupby(stretches.participant).nunique().max() > 1:
                 raise ValueError(
                     f"{name} changes within a participant here, and never did in the trials that "
-                    "were fitted. The fit cannot say how one person changes with it."
+                    "were fitted. The fit cannot say how one person changes with it. Give known "
+                    "people the values that they were fitted with, or none."
                 )
         self.coded = {name: v.code(self.conditions[name]) for name, v in self.variables.items()}
         self._texts = {name: relabel(self.conditions[name], level_text) for name in self.levels}

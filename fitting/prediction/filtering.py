@@ -26,6 +26,8 @@ from choicegym.trials.labels import EMPTY
 
 # One call of a kernel for each trial costs about this many times a call for all of them.
 SLOWER = 6
+# A choice that every draw all but rules out, as an `mle` estimate can, must leave some weight.
+LEAST_SCORE = -400.0
 
 
 class Filter:
@@ -131,7 +133,8 @@ def _filter(
                         score, weight = memory[group * stride], weights[row, group] * scale
                         # A rule that gives no number at some draw cannot have made the choices.
                         before += select(score == score, weight, 0.0)
-                        weight = select(score > -np.inf, weight * exp(score), 0.0)
+                        floored = select(score < LEAST_SCORE, LEAST_SCORE, score)
+                        weight = select(score > -np.inf, weight * exp(floored), 0.0)
                         after += weight
                         if turn == 0:
                             weights[row, group] = select(weight > 1e-200, weight, 0.0)

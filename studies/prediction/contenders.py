@@ -128,7 +128,10 @@ class FoldJob:
             subject = copy.copy(one.subject) if isinstance(one.subject, GRU) else one.subject
             if isinstance(subject, GRU):
                 subject.seed = seed_for(seed, subject.seed)
-            with nullcontext() if isinstance(subject, GRU) else seeded_globals(seed):
+            with (
+                nullcontext() if isinstance(subject, GRU) else seeded_globals(seed),
+                outside.explaining_columns(one.table),
+            ):
                 predictor, rng = outside.trained(subject, training), np.random.default_rng(seed)
                 found = outside.checked_probabilities(predictor, one.table[shown], tested, rng)
         else:

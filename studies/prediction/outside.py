@@ -1,14 +1,15 @@
 """Anyone's predictor: what it is shown, and the checks on what it returns."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Bools, Floats, Ints
-from choicegym.support.lists import as_list
+from choicegym.support.lists import as_list, listing
 from choicegym.trials.headers import find_column
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import decode
@@ -37,6 +38,8 @@ def as_seen(index: TrialIndex, columns: str | Iterable[str]) -> pd.DataFrame:
     for name in (*DESIGN_COLUMNS, "trial", *(f"{name}_magnitude" for name in names), *wanted):
         if name in frame.columns and name != "participant":
             table[name] = index.column(name)
+    if "block" not in table:
+        table["block"] = table.get("block_index", 1)
     for place, name in enumerate(names):
         table[name] = decode(index.offered[:, place], index.options)
     table = table.assign(choice=decode(index.choice, index.options), outcome=index.outcome)
@@ -47,6 +50,17 @@ def as_seen(index: TrialIndex, columns: str | Iterable[str]) -> pd.DataFrame:
     if "rt" in frame.columns:
         table["rt"] = index.rt
     return table.assign(scored=index.scored.astype(int))
+
+
+@contextmanager
+def explaining_columns(table: pd.DataFrame) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(
+            f"KeyError: {error}. It is given only {listing(table.columns, 30)}. For another column "
+            "of your table, name it in the predictor's attribute `columns`."
+        ) from error
 
 
 def trained(predictor: Any, trials: pd.DataFrame) -> Any:
@@ -78,9 +92,10 @@ def checked_probabilities(
             )
 
     people = pd.factorize(trials["participant"])[0]
-    for shortened in (False, True, False):
+    for shortened, at_once in ((False, False), (True, False), (False, True)):
         cuts = np.full(people.max() + 1, len(trials))
-        shuffled = rng.permutation(np.flatnonzero(scored))
+        rows = np.flatnonzero(scored)
+        shuffled = rows[::-1] if at_once else rng.permutation(rows)
         cuts[people[shuffled]] = shuffled
         ahead = np.arange(len(trials)) - cuts[people]
         kept = np.flatnonzero((ahead <= 0) | (not shortened))

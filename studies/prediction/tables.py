@@ -1,5 +1,6 @@
 """Held-out probabilities as tables. Every standard error is over participants."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -40,6 +41,13 @@ class Predictions:
         rows = np.arange(len(self.tested))
         with np.errstate(divide="ignore"):
             scores = {name: np.log(values[rows, self.position]) for name, values in found.items()}
+        for name, own in scores.items():
+            if ruled_out := int(np.isinf(own).sum()):
+                warnings.warn(
+                    f"{name} gives a probability of 0 to {ruled_out:,} choices that were made, so "
+                    "its log-likelihood is -inf. Give every option on offer some probability.",
+                    stacklevel=3,
+                )
         self.names = sorted(scores, key=lambda name: -scores[name].mean())
         self.probabilities, self.scores = found, scores
 
