@@ -43,7 +43,7 @@ def test_the_check_sees_every_form_of_import():
     assert set(imported_folders(source)) == {"api", "envs", "studies"}
 
 
-@pytest.mark.parametrize("folder", HEIGHT)
+@pytest.mark.parametrize("folder", sorted(HEIGHT))
 def test_imports_run_one_way(folder):
     paths = list((ROOT / folder).rglob("*.py"))
     upward = [
