@@ -18,6 +18,7 @@ from choicegym.papers.fitting import Fitter
 from choicegym.papers.report import PaperReport
 from choicegym.papers.study import Paper, load_study
 from choicegym.studies.reports.page import FILES
+from choicegym.support.display import Caution, Displayed, Part
 from choicegym.support.files import PathLike
 from choicegym.support.lists import as_list, listing
 from choicegym.support.outputs import Outputs
@@ -27,7 +28,7 @@ METHODS = {"oba2021": ("em", "laplace-em"), "mccoy2025": ("mcmc", "em")}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Replication:
+class Replication(Displayed):
     """What `replicate` returns.
 
     Attributes:
@@ -54,10 +55,13 @@ class Replication:
     def converged(self) -> bool:
         return all(verdict["converged"] for verdict in self.report.verdicts)
 
-    def __repr__(self) -> str:
-        lines = [self.report.title, *(f"- {finding}" for finding in self.findings)]
-        lines += [f"Left out: {what}. {why}" for what, why in self.left_out.items()]
-        return "\n".join(lines)
+    def _display_parts(self) -> list[Part]:
+        return [
+            self.report.title,
+            *(f"- {finding}" for finding in self.findings),
+            *(f"Left out: {what}. {why}" for what, why in self.left_out.items()),
+            *[Caution("Some fits did not converge. The report names them.")] * (not self.converged),
+        ]
 
 
 def replicate(

@@ -12,6 +12,7 @@ from choicegym.analysis.stats.coding import code_factor, design_matrix
 from choicegym.analysis.stats.formula import MixedFormula, parse_formula
 from choicegym.analysis.stats.laplace import maximise
 from choicegym.support.arrays import Floats
+from choicegym.support.display import Displayed, Part, Table, caution_if
 from choicegym.support.lists import listing
 from choicegym.trials.factors import Coding, ordered_levels
 
@@ -19,7 +20,7 @@ MAX_RANDOM_EFFECTS = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixedFit:
+class MixedFit(Displayed):
     """A fitted logistic mixed model. `notes` says in words whatever a reader should know.
 
     `coefficients` are in log odds, with Wald tests and 95% intervals, which are empty unless the
@@ -47,16 +48,17 @@ class MixedFit:
     def bic(self) -> float:
         return float(np.log(self.n_trials)) * self.n_parameters - 2 * self.log_likelihood
 
-    def __repr__(self) -> str:
+    def _display_parts(self) -> list[Part]:
         size = (
             f"{self.n_trials} trials, {self.n_participants} participants, "
             f"log-likelihood {self.log_likelihood:.2f}"
         )
-        tables = (
-            table.to_string(index=False, float_format="{:.3g}".format)
-            for table in (self.coefficients, self.random_effects)
-        )
-        return "\n\n".join(["\n".join([self.formula, size, *self.notes]), *tables])
+        doubtful = self.singular or not self.converged
+        parts: list[Part] = [self.formula, size, *(caution_if(doubtful, n) for n in self.notes)]
+        for table in (self.coefficients, self.random_effects):
+            text = table.to_string(index=False, float_format="{:.3g}".format)
+            parts += ["", Table(table, 4, index=False, text=text)]
+        return parts
 
 
 def logistic_mixed(data: pd.DataFrame, formula: str, *, coding: Coding = "sum") -> MixedFit:

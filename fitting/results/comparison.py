@@ -9,8 +9,24 @@ import pandas as pd
 from choicegym.fitting.results.model_frequencies import model_frequencies
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.support.arrays import Floats
+from choicegym.support.display import Caution, Displayed, Part, Table
 
 CRITERIA = {"mle": "bic", "map": "bic", "em": "ibic", "laplace-em": "ibic", "mcmc": "looic"}
+_CRITERION_UNITS = ("ibic", "bic", "looic", "difference", "difference_se", "log_evidence")
+
+
+class Comparison(Displayed, pd.DataFrame):
+    """A DataFrame that says how to read it. Whatever is derived from it is a plain one."""
+
+    def _display_parts(self) -> list[Part]:
+        heading = "Fits of the same trials. A lower criterion is better."
+        shown = self.round({name: 1 for name in _CRITERION_UNITS if name in self})
+        failed = list(self.index[self["converged"].eq(False)]) if "converged" in self else []
+        return [heading, Table(shown), *[Caution(_unconverged(failed))] * bool(failed)]
+
+
+def _unconverged(names: Iterable[str]) -> str:
+    return f"The ranking includes fits that did not converge: {', '.join(map(str, names))}."
 
 
 def compare(fits: Iterable[Fit] | Mapping[str, Fit], *, loo: str = "integrated") -> pd.DataFrame:
@@ -52,9 +68,8 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit], *, loo: str = "integrated")
         table["high_pareto_k"] = (shapes > MOST_PARETO_K).sum(axis=1)
     table["converged"] = [fit.converged for fit in given]
     if failed := [name for name, fit in named if not fit.converged]:
-        message = f"The ranking includes fits that did not converge: {', '.join(failed)}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return table.sort_values(criterion, kind="stable")
+        warnings.warn(_unconverged(failed), ConvergenceWarning, stacklevel=2)
+    return Comparison(table.sort_values(criterion, kind="stable"))
 
 
 def _shared_criterion(names: list[str], fits: list[Fit]) -> str:

@@ -11,6 +11,7 @@ from choicegym.fitting.prediction.new_trials import new_trials
 from choicegym.fitting.results import contrasts
 from choicegym.fitting.results.fit_data import FitData
 from choicegym.support.arrays import Bools, Floats
+from choicegym.support.display import Caution, Displayed, Part, Table
 from choicegym.support.files import PathLike
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class ConvergenceWarning(UserWarning):
     """A fit's numbers should not be trusted as they stand."""
 
 
-class Fit(FitData):
+class Fit(FitData, Displayed):
     """What `cg.fit` returns. docs/fitting.md describes each table."""
 
     @property
@@ -125,12 +126,12 @@ class Fit(FitData):
             self.loo()
         save_fit(self, path, overwrite=overwrite)
 
-    def __repr__(self) -> str:
+    def _display_parts(self) -> list[Part]:
         choices = self.participants["choices"]
         counts = f"{len(choices):,} participants, {choices.sum():,} choices"
-        lines = [f"{self.name}, fitted by {self.method} to {counts}"]
+        lines: list[Part] = [f"{self.name}, fitted by {self.method} to {counts}"]
         lines.append(
-            "Converged." if self.converged else f"NOT CONVERGED. {' '.join(self.problems)}"
+            "Converged." if self.converged else Caution(f"NOT CONVERGED. {' '.join(self.problems)}")
         )
         lines += self.notes
         if self.ibic is not None:
@@ -144,5 +145,5 @@ class Fit(FitData):
             lines.append(f"{len(self.flags):,} participants are flagged; see .flags.")
         if len(self.population):
             shown = self.population[["median", "median_low", "median_high", "mu", "sigma"]]
-            lines.append(shown.round(3).to_string())
-        return "\n".join(lines)
+            lines.append(Table(shown))
+        return lines

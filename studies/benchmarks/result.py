@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from choicegym.studies.benchmarks.data import BenchmarkData
-from choicegym.studies.reports.tables import as_columns, as_text
+from choicegym.studies.reports.tables import as_part
+from choicegym.support.display import Caution, Displayed, Part
 from choicegym.support.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Benchmark(BenchmarkData):
+class Benchmark(BenchmarkData, Displayed):
     """What `cg.benchmark` returns. docs/agents.md describes each table. Intervals are 89%."""
 
     def plots(self) -> "dict[str, Figure]":
@@ -26,19 +27,19 @@ class Benchmark(BenchmarkData):
 
         return build_report(self, self.plots()).write(folder, overwrite=overwrite, pdf=pdf)
 
-    def __repr__(self) -> str:
-        lines = [self.summary, as_text(as_columns(self.leaderboard))]
+    def _display_parts(self) -> list[Part]:
+        lines: list[Part] = [self.summary, as_part(self.leaderboard)]
         if self.likelihoods is not None:
             lines += [
                 "The humans' choices under each agent:",
-                as_text(as_columns(self.likelihoods)),
+                as_part(self.likelihoods),
             ]
         if (apart := self.set_apart) is not None:
-            lines += ["What most sets each apart from the humans:", as_text(as_columns(apart))]
+            lines += ["What most sets each apart from the humans:", as_part(apart)]
         elif len(furthest := self.furthest[["mean", "human_mean", "z", "percentile"]]):
             count = len(self.measures.dropna(subset="z").droplevel("agent").index.unique())
             lines.append(
                 f"Where each is furthest from the humans. Measures compared: only {count}."
             )
-            lines.append(as_text(as_columns(furthest.round({"percentile": 1}))))
-        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+            lines.append(as_part(furthest.round({"percentile": 1})))
+        return [*lines, *(Caution(f"Note: {note}") for note in self.notes)]

@@ -10,8 +10,9 @@ from scipy.special import betaincinv
 
 from choicegym.analysis.stats.power import Alternative
 from choicegym.studies.planning.power_effects import Effect
-from choicegym.studies.reports.tables import as_text
+from choicegym.studies.reports.tables import as_part
 from choicegym.studies.sweeps.sweep import FAILED, NOT_CONVERGED, OK, tally
+from choicegym.support.display import Caution, Displayed, Part, caution_if
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +30,7 @@ def binomial_interval(hits: Any, count: Any, confidence: float = 0.95) -> tuple[
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PowerTables:
+class PowerTables(Displayed):
     """What `cg.power` returns. All of it is simulated; docs/planning.md describes each table.
 
     Attributes:
@@ -177,7 +178,8 @@ class PowerTables:
 
         return power_curves(self.table, alpha=self.alpha, target=self.target, unit=self._unit)
 
-    def __repr__(self) -> str:
-        table = as_text(self.table.drop(columns=["wrong_sign", "replicates"]), 200)
-        lines = [*self.description, "", table, "", tally(self.fits), *self.conclusions]
-        return "\n".join([*lines, self.warning]).rstrip()
+    def _display_parts(self) -> list[Part]:
+        table = as_part(self.table.drop(columns=["wrong_sign", "replicates"]), 200)
+        verdict = caution_if(len(self.problems) > 0, tally(self.fits))
+        doubts = [Caution(self.warning)] * self.inflated
+        return [*self.description, "", table, "", verdict, *self.conclusions, *doubts]

@@ -11,8 +11,9 @@ import pandas as pd
 from choicegym.analysis.labels import readable
 from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies.planning.recover_job import VALUES
-from choicegym.studies.reports.tables import as_columns, as_text
+from choicegym.studies.reports.tables import as_part
 from choicegym.studies.sweeps.sweep import OK, Sweep, tally
+from choicegym.support.display import Displayed, Part, Table, caution_if
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +23,7 @@ _SUMMARY = ["r", "r_se", "rank_r", "bias", "rmse", "coverage", "true_sd", "cohor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RecoveryTables:
+class RecoveryTables(Displayed):
     """What `cg.recover` returns. All of it is simulated; docs/planning.md describes each table.
 
     Attributes:
@@ -142,14 +143,14 @@ class RecoveryTables:
             raise ValueError("Model recovery needs two or more models.")
         return model_recovery(self.confusion, self.inversion)
 
-    def __repr__(self) -> str:
-        lines = [self.description, tally(self.fits)]
+    def _display_parts(self) -> list[Part]:
+        lines: list[Part] = [self.description, caution_if(len(self.problems) > 0, tally(self.fits))]
         if len(self.parameters):
-            lines += ["", "Parameter recovery", as_text(as_columns(self.parameters), 200)]
+            lines += ["", "Parameter recovery", as_part(self.parameters, 200)]
         if self.confusion is not None:
             title = f"Model recovery: the share of cohorts won on {readable(self.criterion)}"
-            lines += ["", title, self.confusion.round(2).to_string()]
-        return "\n".join(lines)
+            lines += ["", title, Table(self.confusion, 2)]
+        return lines
 
 
 def estimates_table(sweep: Sweep) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from choicegym.studies.prediction.tables import Predictions
 from choicegym.studies.reports.page import Report
 from choicegym.studies.sweeps.sweep import OK, tally
+from choicegym.support.display import Caution, Displayed, Part, Table
 from choicegym.support.files import PathLike
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _HELD_OUT = {"participant": "people", "block": "later blocks", "trial": "later t
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation:
+class CrossValidation(Displayed):
     """What `cg.cross_validate` returns. docs/prediction.md describes each table."""
 
     comparison: pd.DataFrame
@@ -102,6 +103,6 @@ class CrossValidation:
             report.attach(name, table.reset_index(drop=True) if name == "trials" else table)
         return report.write(folder, overwrite=overwrite, pdf=pdf)
 
-    def __repr__(self) -> str:
-        lines = [self.summary, self.comparison.drop(columns="choices").round(4).to_string()]
-        return "\n".join(lines + [tally(self.fits)] * bool((self.fits["status"] != OK).any()))
+    def _display_parts(self) -> list[Part]:
+        doubts = [Caution(tally(self.fits))] * bool((self.fits["status"] != OK).any())
+        return [self.summary, Table(self.comparison.drop(columns="choices"), 4), *doubts]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.analysis.labels import readable
+from choicegym.support.display import Table
 
 MAX_COLUMNS = 40
 
@@ -83,6 +84,12 @@ def as_text(table: pd.DataFrame, max_rows: int = 60) -> str:
         lines.append(f"(The first {shown.cut}.)")
     # Windows writes redirected output in a code page that has no true minus sign.
     return "\n".join(f"  {line}" for line in lines).replace("−", "-")
+
+
+def as_part(table: pd.DataFrame, max_rows: int = 60) -> Table:
+    """The table as a part of a result's display, laid out by `as_text` in a terminal."""
+    flat = as_columns(table)
+    return Table(flat, index=False, text=as_text(flat, max_rows))
 
 
 def format_p(p: float) -> str:

@@ -21,6 +21,7 @@ from choicegym.fitting.results.result import Fit
 from choicegym.studies.simulation.recombining import FEWEST_PARTICIPANTS, SETS, Recombiner
 from choicegym.studies.simulation.replayed_play import Player, Responses, Twins, posterior_twins
 from choicegym.support.arrays import Floats
+from choicegym.support.display import Caution, Displayed, Part, Table
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads, thread_count
 from choicegym.trials.index import TrialIndex
@@ -67,7 +68,7 @@ class _Replicates:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PredictiveCheck:
+class PredictiveCheck(Displayed):
     """What `predictive_check` returns.
 
     Attributes:
@@ -167,11 +168,13 @@ class PredictiveCheck:
             raise ValueError(f"kind is {' or '.join(map(repr, self.kinds))}, not {kind!r}.")
         return kind or self.kinds[0]
 
-    def __repr__(self) -> str:
-        return (
+    def _display_parts(self) -> list[Part]:
+        heading = (
             f"Predictive check of {self.fit.name}: {self.replicates:,} replicates, "
-            f"{INTERVAL:.0%} intervals. {self.source}\n{self.table.round(3).to_string(index=False)}"
+            f"{INTERVAL:.0%} intervals. {self.source}"
         )
+        doubts = [Caution("The fit did not converge.")] * (not self.fit.converged)
+        return [heading, Table(self.table, index=False), *doubts]
 
 
 def predictive_check(

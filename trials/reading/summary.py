@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from choicegym.support.display import Displayed, Part, Table
 from choicegym.trials.labels import listing
 
 
-@dataclass(frozen=True)
-class ReadSummary:
+@dataclass(frozen=True, repr=False)
+class ReadSummary(Displayed):
     """What `read_trials` found. The counts are of the trials that it returned."""
 
     task: str | None
@@ -41,7 +42,7 @@ class ReadSummary:
         """How many rows the input had, apart from each file's header."""
         return self.trials + sum(self.left_out.values())
 
-    def __str__(self) -> str:
+    def _display_parts(self) -> list[Part]:
         each = f"{self.fewest_trials:,}"
         if self.most_trials > self.fewest_trials:
             each += f" to {self.most_trials:,}"
@@ -67,10 +68,17 @@ class ReadSummary:
         if self.empty_files:
             count = _counted(len(self.empty_files), "file")
             rows["No trials in"] = f"{count}: {listing(self.empty_files, 20)}"
-        lines = [f"Read {_counted(self.files, 'file') if self.files else 'a DataFrame'}"]
-        lines += [f"  {name:<13} {text}" for name, text in rows.items()]
-        lines += [f"  {'Excluded':<13} {who}: {why}" for who, why in self.excluded.items()]
-        return "\n".join(lines + [f"  {note}" for note in self.notes])
+        facts = [
+            *rows.items(),
+            *(("Excluded", f"{who}: {why}") for who, why in self.excluded.items()),
+        ]
+        text = "\n".join(f"  {name:<13} {fact}" for name, fact in facts)
+        frame = pd.DataFrame([fact for _, fact in facts], index=[name for name, _ in facts])
+        return [
+            f"Read {_counted(self.files, 'file') if self.files else 'a DataFrame'}",
+            Table(frame, header=False, text=text),
+            *(f"  {note}" for note in self.notes),
+        ]
 
 
 def reading_summary(trials: pd.DataFrame) -> ReadSummary:

@@ -89,7 +89,7 @@ def read_table(source: Source, names: Iterable[str], settings: ReadSettings) -> 
         files = [path for path in files if path.resolve() != traits]
     sheets: list[Sheet] = []
     empty_files, blank_rows = [], 0
-    with progress("Reading files", len(files)) as advance:
+    with progress("Reading", len(files), "files") as advance:
         for path in files:
             found = read_sheets(path, wanted, settings)
             # A session that ended at once leaves a header that may lack columns.
