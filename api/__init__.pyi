@@ -49,6 +49,7 @@ from .studies.reports.fit_figures import plot_individuals as plot_individuals
 from .studies.reports.fit_figures import plot_posteriors as plot_posteriors
 from .studies.reports.fit_figures import plot_traces as plot_traces
 from .studies.reports.fits import write_report as write_report
+from .studies.reports.methods_text import methods_text as methods_text
 from .studies.reports.page import Report as Report
 from .studies.simulation.populations import Normal as Normal
 from .studies.simulation.predictive import PredictiveCheck as PredictiveCheck

@@ -1,9 +1,15 @@
 """Every example in the README and the manual runs, and every link in them leads somewhere."""
 
+import ast
+import os
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
+from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -12,35 +18,60 @@ import choicegym as cg
 from choicegym.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = {
-    path: path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-}
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+runner = SimpleNamespace(**runpy.run_path(ROOT / "scripts/run_examples.py"))
+PAGES = {path: path.read_text(encoding="utf-8") for path in runner.PAGES}
+LISTED = set(re.findall(r"`([\w.]+)", PAGES[ROOT / "docs/interface.md"]))
 
 
-@pytest.mark.parametrize(
-    "page", [p for p, text in PAGES.items() if EXAMPLE.search(text)], ids=lambda p: p.name
-)
+def quick_examples(page):
+    return [
+        example
+        for example in runner.examples(page)
+        if example.language in ("python", "console") and all(map(find_spec, example.needs))
+    ]
+
+
+def in_this_process(commands):
+    for line in commands.splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert (program, result.exit_code) == ("choicegym", 0), result.output
+
+
+@pytest.fixture
+def public_data(shared, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("CHOICEGYM_DATA", str(tmp_path_factory.mktemp("cache")))
+    with runner.mirror(shared / "data") as environment:
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        yield
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if quick_examples(p)], ids=lambda p: p.name)
 def test_examples_run(page, tmp_path, monkeypatch, request):
-    examples = EXAMPLE.findall(PAGES[page])
-    if any("data/" in code for _, code in examples):
-        (tmp_path / "data").symlink_to(request.getfixturevalue("shared") / "data")
-    if any("datasets." in code for _, code in examples):
-        # With the authors' files in the cache already, nothing is downloaded.
-        for raw in request.getfixturevalue("shared").glob("data/*/raw"):
-            shutil.copytree(raw, tmp_path / "cache" / raw.parent.name)
-        monkeypatch.setenv("CHOICEGYM_DATA", str(tmp_path / "cache"))
+    examples = quick_examples(page)
+    if any("datasets." in example.code for example in examples):
+        request.getfixturevalue("public_data")
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for language, code in examples:
-        if language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
-            continue
-        for line in re.findall(r"^\$ (.*)", code.replace("\\\n", " "), re.MULTILINE):
-            program, *arguments = shlex.split(line, comments=True)
-            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-            assert (program, result.exit_code) == ("choicegym", 0), result.output
+    runner.run(examples, page.name, in_this_process)
+
+
+def test_the_runner_accounts_for_every_line_and_stops_at_a_failure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = tmp_path / "page.md"
+    page.write_text(
+        "```sh\nscripts/run pip install .\nscripts/run touch \\\n one\n```\n"
+        "<!-- not run: it needs a cluster -->\n```sh\ntouch two\n```\n"
+        "```console\n$ false\nits output\n$ touch three\n```\n"
+    )
+    examples = runner.examples(page)
+    left_out = [line for example in examples for line in example.left_out]
+    assert left_out == ["pip install .", "a sh block: it needs a cluster"]
+    if not shutil.which("bash") or os.name == "nt":
+        pytest.skip("needs a POSIX shell")
+    with pytest.raises(subprocess.CalledProcessError):
+        runner.run(examples, page.name, runner.in_bash)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["one", "page.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,5 +91,24 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_public_name_loads_and_is_in_the_interface():
-    listed = set(re.findall(r"`(\w+)", PAGES[ROOT / "docs/interface.md"]))
-    assert [name for name in cg.__all__ if getattr(cg, name) is None or name not in listed] == []
+    assert [name for name in cg.__all__ if getattr(cg, name) is None or name not in LISTED] == []
+
+
+def names_used(page):
+    """What a page's text or code takes from the package, as paths under `choicegym`."""
+    yield from re.findall(r"\bcg\.([a-zA-Z]\w*)", PAGES[page])
+    yield from re.findall(r"\bchoicegym\.([\w.]+)\(", PAGES[page])
+    for code in re.findall(r"^```python\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL):
+        for node in ast.walk(ast.parse(code)):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for path in (start + alias.name for alias in node.names):
+                    if path.startswith("choicegym."):
+                        yield path.removeprefix("choicegym.")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_uses_only_the_documented_interface(page):
+    # NAME stands for any name.
+    public = {*cg.__all__, "NAME"} | {n.removeprefix("choicegym.") for n in LISTED if "." in n}
+    assert set(names_used(page)) - public == set()

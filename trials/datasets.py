@@ -156,7 +156,8 @@ def load(name: str, *, cache: PathLike | None = None, url: str | None = None) ->
             (both outcomes shown, in points) or "hddm_selection" (three pairs).
         cache: Holds a folder for each data set. By default it is the environment variable
             CHOICEGYM_DATA, or else the user's cache folder.
-        url: A mirror of the source's folder. Files are checked against the same hashes.
+        url: A mirror of the source's folder. By default it is the folder `name` under the address
+            in CHOICEGYM_DATA_MIRROR, if that is set. Files are checked against the same hashes.
     """
     paths = files(name, cache=cache, url=url)
     trials = DATASETS[name].convert(paths)
@@ -170,7 +171,9 @@ def files(name: str, *, cache: PathLike | None = None, url: str | None = None) -
         raise ValueError(f"There is no data set {name!r}. Choose from {listing(DATASETS)}.")
     dataset = DATASETS[name]
     root = cache or os.environ.get("CHOICEGYM_DATA") or platformdirs.user_cache_path("choicegym")
-    paths = _fetch(name, Path(root).expanduser() / name, url or dataset.url)
+    mirror = os.environ.get("CHOICEGYM_DATA_MIRROR")
+    source = url or (f"{mirror.rstrip('/')}/{name}" if mirror else dataset.url)
+    paths = _fetch(name, Path(root).expanduser() / name, source)
     print(f"{name}: please cite {dataset.citation} {dataset.terms}", file=sys.stderr)
     return paths
 

@@ -18,6 +18,7 @@ from choicegym.trials.reading.reader import read_trials
 @pytest.fixture(autouse=True)
 def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("CHOICEGYM_DATA_MIRROR", raising=False)
 
 
 @pytest.fixture
@@ -90,6 +91,15 @@ def test_with_no_network_the_error_says_where_to_put_the_files(closed_port, tmp_
     with pytest.raises(OSError, match=r"copies of 'Subject01.dat'") as error:
         datasets.load("reiter2017", url=closed_port)
     assert str(tmp_path / "reiter2017") in str(error.value)
+
+
+def test_one_cache_can_be_the_mirror_of_another(shared, serve, tmp_path, monkeypatch):
+    name = "hddm_selection"
+    (first,) = datasets.files(name, cache=tmp_path / "a", url=serve(shared / "data" / name / "raw"))
+    monkeypatch.setenv("CHOICEGYM_DATA_MIRROR", serve(tmp_path / "a") + "/")
+    (second,) = datasets.files(name, cache=tmp_path / "b")
+    assert second.is_relative_to(tmp_path / "b")
+    assert second.read_bytes() == first.read_bytes()
 
 
 def test_a_changed_file_is_not_kept(serve, tmp_path):
