@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from importlib.util import find_spec
 
 QUIET_SECONDS = 1.0
 LOG_INTERVAL_SECONDS = 10.0
@@ -70,7 +71,8 @@ def _display(description: str, total: int | None, unit: str) -> Iterator[Callabl
         return f"{done:,} of {total:,} {unit}" if total else f"{done:,} {unit} so far"
 
     console = Console(stderr=True)
-    if console.is_terminal or console.is_jupyter:
+    # rich draws in a notebook only through ipywidgets, and warns each time that it is missing.
+    if find_spec("ipywidgets") if console.is_jupyter else console.is_terminal:
         clock = TimeRemainingColumn() if total else TimeElapsedColumn()
         columns = ("{task.description}", BarColumn(), "{task.fields[count]}", clock)
         with Progress(*columns, console=console, transient=True) as bar:

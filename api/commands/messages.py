@@ -24,6 +24,7 @@ _FLAGS = {
 _ARGUMENT = re.compile(
     r"""(?P<flagged>--[\w-]+\ )?(?<![\w'"/-])(?P<call>read_trials\(\.\.\.,\ )?
     (?: `(?P<named>roles|win_above)`
+      | (?<=^Error:\ )(?P<subject>[a-z]+_[a-z_]+)(?=\ must\ )
       | (?P<name>[a-z_]+)=
         (?P<value>True|False|"[^"]*"|'[^']*'|\{[^}]*\}|\['[^\]]*\]|(?=[\s.,;)]|$)) )
     (?(call)\))
@@ -43,7 +44,8 @@ def in_flags(text: str, flags: Collection[str] = running_flags) -> str:
     """`text` with `method='map'` as `--method map`, and so on, for the arguments in `flags`."""
 
     def reword(match: re.Match[str]) -> str:
-        name, value, spelled = match["name"] or match["named"], match["value"], match["spelled"]
+        name = match["name"] or match["named"] or match["subject"]
+        value, spelled = match["value"], match["spelled"]
         own = f"--{name.replace('_', '-')}"
         spellings = [f"--no-{own[2:]}"] if value == "False" else [own, _FLAGS.get(name)]
         if value == "'all'":

@@ -24,6 +24,8 @@ FLAGS = "--method --formula --by --fix --overwrite --column --missed --rt-unit -
         ("fit with by=['block', 'cue'].", "fit with --by block,cue."),
         ("Try guessers=False.", "Try --no-guessers."),
         ("`roles` names 'x'", "--role names 'x'"),
+        ("Error: rt_unit must be 's' or 'ms'.", "Error: --rt-unit must be 's' or 'ms'."),
+        ("Error: learning_rate must be under 1, and rt_unit must not.", None),
         ("Use --column method= or by=domain, in 'by= x'.", None),
         ("Pass it in: load_fit(path, model=...), or give humans=.", None),
     ],

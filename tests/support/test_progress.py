@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from choicegym.support import progress as shown
@@ -17,3 +19,14 @@ def test_progress_names_its_unit_its_total_and_its_place(terminal, monkeypatch, 
     text = capsys.readouterr().err
     for part in ("1,500 of 2,000 files", "Fitting rw (model 2 of 6)", "243 steps so far"):
         assert part in text
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_notebook_without_widgets_gets_lines_and_no_warning(monkeypatch, capsys):
+    monkeypatch.setattr(shown, "QUIET_SECONDS", -1)
+    monkeypatch.setattr(shown, "LOG_INTERVAL_SECONDS", -1)
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setitem(sys.modules, "ipywidgets", None)
+    with shown.progress("Reading", 2, "files") as advance:
+        advance(1)
+    assert capsys.readouterr().err == "Reading: 1 of 2 files\n"
