@@ -25,7 +25,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -64,14 +64,15 @@ def examples(page: Path) -> list[Example]:
     return found
 
 
-def run(chosen: list[Example], name: str, shell: Callable[[str], None]) -> None:
-    """Run a page's examples in order, in the current folder, with one namespace."""
+def run(chosen: list[Example], name: str, shell: Callable[[str], None]) -> dict[str, Any]:
+    """Run a page's examples in order, in the current folder, and return their namespace."""
     namespace = {"__name__": "__main__"}
     for example in chosen:
         if example.language == "python":
             exec(compile(example.code, name, "exec"), namespace)
         elif example.code:
             shell(example.code)
+    return namespace
 
 
 def in_bash(commands: str) -> None:

@@ -53,7 +53,23 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
     if any("datasets." in example.code for example in examples):
         request.getfixturevalue("public_data")
     monkeypatch.chdir(tmp_path)
-    runner.run(examples, page.name, in_this_process)
+    namespace = runner.run(examples, page.name, in_this_process)
+    if page.name == "tutorial.md":
+        check_the_tutorials_story(SimpleNamespace(**namespace))
+
+
+def check_the_tutorials_story(found):
+    """Its text draws these conclusions, and its figures are the ones that its code saves."""
+    assert list(cg.compare(found.fits).index) == ["fu_rp+trace", "fu_rp", "rw", "fu"]
+    before = cg.predictive_check(found.fits["fu_rp"], task="reversal", only="win_stay")
+    assert before.table["outside"].all()
+    assert found.check.misses.empty
+    assert found.recovery.parameters["r"].idxmin()[1] == "perseveration"
+    change = found.by_phase.contrast("phase", "late", "early")
+    assert change.loc["learning_rate_neg", "low"] > 0 > change.loc["inverse_temperature", "high"]
+    assert change.loc["learning_rate_pos", "low"] < 0
+    saved, shown = ({p.name for p in at.glob("tutorial-*.png")} for at in (Path(), ROOT / "docs"))
+    assert saved == shown
 
 
 def test_the_runner_accounts_for_every_line_and_stops_at_a_failure(tmp_path, monkeypatch):
