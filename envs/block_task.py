@@ -2,12 +2,13 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from numbers import Integral
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
+from choicegym.envs.episodes import Episodes
 from choicegym.envs.schedules import Schedules
 from choicegym.envs.task import Task
 from choicegym.support.arrays import Ints
@@ -18,10 +19,14 @@ Sharing: TypeAlias = int | Literal["fresh"] | None
 class BlockTask(Task, ABC):
     """A task of equally long blocks, drawn independently and met in one of several orders."""
 
-    even_blocks = True
+    even_blocks = deals_ahead = True
     shares_by_default: bool
     _code_type: Any = None
     """What `_draw_block` gives for a trial: by default a code into `kinds`."""
+    _varied: Collection[str] = ()
+    """The arguments that `deal_varied` takes."""
+    _unlisting: Collection[str] | None = None
+    """The arguments that change the outcomes in `kinds`, or may leave it without a list."""
 
     def __init__(
         self,
@@ -87,16 +92,35 @@ class BlockTask(Task, ABC):
     def draw(self, numbers: Ints, rng: np.random.Generator) -> Schedules:
         return self.expand(self.draw_codes(numbers, rng))
 
+    def deal(self, numbers: Ints, rng: np.random.Generator) -> Episodes:
+        return super().deal(numbers, rng)._replace(block_length=self.trials_per_block)
+
+    def varies(self, names: Collection[str]) -> list[str]:
+        # A subclass may give the arguments other meanings, so it inherits neither list.
+        fresh = self._sequences is None and "schedule" not in names
+        return [name for name in vars(type(self)).get("_varied", ()) if fresh and name in names]
+
+    def keeps_list(self, names: Collection[str]) -> bool:
+        unlisting = vars(type(self)).get("_unlisting")
+        return self.kinds is not None and unlisting is not None and not {*unlisting} & {*names}
+
     def draw_codes(self, numbers: Ints, rng: np.random.Generator) -> Ints:
-        blocks = self._order_codes[numbers % self.n_orders].ravel()
         if self._sequences is not None:
+            blocks = self._order_codes[numbers % self.n_orders]
             return self._sequences[blocks].reshape(len(numbers), self.n_trials)
-        codes = np.empty((len(blocks), self.trials_per_block), self._code_type)
+        return self._in_batches(
+            numbers, lambda block, runs: self._draw_block(block, len(runs), rng), self._code_type
+        )
+
+    def _in_batches(self, numbers: Ints, draw: Callable[[int, Ints], Ints], dtype: Any) -> Ints:
+        """Whole runs, from `draw(block, runs)`, which gives that kind of block for those runs."""
+        blocks = self._order_codes[numbers % self.n_orders].ravel()
+        codes = np.empty((len(blocks), self.trials_per_block), dtype)
         # Batches small enough for the cache.
         step = max(1, 2**17 // self.trials_per_block)
         for block in range(len(self.blocks["block"])):
             rows = np.flatnonzero(blocks == block)
             for start in range(0, len(rows), step):
                 batch = rows[start : start + step]
-                codes[batch] = self._draw_block(block, len(batch), rng)
+                codes[batch] = draw(block, batch // len(self.orders[0]))
         return codes.reshape(len(numbers), self.n_trials)

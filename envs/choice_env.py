@@ -40,15 +40,13 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         self.task = task
         self.text_info = text_info
         self.render_mode = check_render_mode(render_mode)
-        self._transitions = Transitions(task, task.kinds or task.examples[:0])
+        self._tabulate(task.examples[:0])
         self._design: dict[str, Any] = {}
         self._width = task.n_positions
         self._actions = {action: action for action in range(self._width)}
         self._upcoming_keys = upcoming_keys(self._width)
         self.observation_space = observation_space(task)
         self.action_space = gym.spaces.Discrete(self._width)
-        self._upcoming_rows: dict[int, tuple[Observation, int, dict[str, Any]]] = {}
-        self._played_rows: dict[int, tuple[Observation, float, dict[str, Any]]] = {}
         self._n_started = 0
         self._codes: list[int] = []
         self._trial = self._length = 0
@@ -105,11 +103,15 @@ class ChoiceEnv(gym.Env[Observation, Any]):
         observation = self._arrive(self._move)[0]
         return render(self.render_mode, observation, self.task.layout, largest_reward(self.task))
 
+    def _tabulate(self, trials: Schedules) -> None:
+        self._drawn, self._transitions = trials, Transitions(self.task, trials)
+        self._upcoming_rows: dict[int, tuple[Observation, int, dict[str, Any]]] = {}
+        self._played_rows: dict[int, tuple[Observation, float, dict[str, Any]]] = {}
+
     def _deal(self, numbers: Ints) -> None:
-        self._episode = episode = self.task.deal(numbers, self.np_random)
-        if self.task.kinds is None:
-            self._transitions = Transitions(self.task, episode.trials)
-            self._upcoming_rows, self._played_rows = {}, {}
+        self._episode = episode = self.task.deal(numbers, self.np_random).paid_out()
+        if episode.trials is not self._drawn:
+            self._tabulate(episode.trials)
         codes = episode.codes[0]
         self._codes = [*(codes[codes != NONE] if codes[-1] == NONE else codes).tolist(), NONE]
         self._design = {name: values[0] for name, values in episode.design.items()}

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from choicegym.envs.schedules import NONE, Schedules, stack_runs
-from choicegym.support.arrays import Bools, Ints
+from choicegym.support.arrays import Floats, Ints
 
 
 class Episodes(NamedTuple):
@@ -19,6 +18,13 @@ class Episodes(NamedTuple):
     codes: Ints
     design: Mapping[str, NDArray[Any]]
     """The values that were drawn for each run."""
+    listed: bool = False
+    """Whether `trials` is the task's list of kinds, which may grow but keeps its codes."""
+    block_length: int = 0
+    """The length of every block, if they are equally long and no run is padded."""
+    amounts: Floats | None = None
+    """Where runs differ in what they pay: [run, amount], with 0 first. `trials.outcomes` then
+    holds places in a run's row, so that one list of trials serves them all."""
     people: Sequence[str] | None = None
     """The ID of the participant whom each run replays."""
     played_as: Ints | None = None
@@ -31,23 +37,55 @@ class Episodes(NamedTuple):
         design = {name: values[:, 0] for name, values in runs.design.items()}
         return cls(replace(runs, design={}).flat(), codes, design)
 
-    def only(self, kept: Bools) -> "Episodes":
-        design = {name: values[kept] for name, values in self.design.items()}
-        people = self.people and list(compress(self.people, kept))
-        played_as = None if self.played_as is None else self.played_as[kept]
-        return Episodes(self.trials, self.codes[kept], design, people, played_as)
+    def only(self, runs: Ints) -> "Episodes":
+        return self._replace(
+            codes=self.codes[runs],
+            design={name: values[runs] for name, values in self.design.items()},
+            amounts=None if self.amounts is None else self.amounts[runs],
+            people=self.people and [self.people[run] for run in runs.tolist()],
+            played_as=None if self.played_as is None else self.played_as[runs],
+        )
 
     def runs(self) -> Schedules:
         runs = self.trials[self.codes]
         if (padding := self.codes == NONE).any():
             runs.put(padding, runs.blank())
+        if self.amounts is not None:
+            places = runs.outcomes.astype(np.intp)
+            runs = replace(runs, outcomes=np.take_along_axis(self.amounts[:, None], places, -1))
         return runs.with_design(self.design)
+
+    def paid_out(self) -> "Episodes":
+        """One episode, with a short list of its own in which the outcomes are amounts."""
+        if self.amounts is None:
+            return self
+        used, codes = np.unique(self.codes[self.codes != NONE], return_inverse=True)
+        trials = self._replace(codes=used[None], design={}).runs().flat()
+        return Episodes(trials, codes[None], self.design)
 
 
 def join_episodes(parts: Sequence[Episodes]) -> Episodes:
     """Episodes of one task, one after another."""
     first = parts[0]
-    if any(part.trials is not first.trials for part in parts):
+    if len(parts) == 1:
+        return first
+    if not all(part.listed for part in parts):
         return Episodes.of(stack_runs([part.runs() for part in parts]))
-    design = {name: np.concatenate([part.design[name] for part in parts]) for name in first.design}
-    return Episodes(first.trials, np.concatenate([part.codes for part in parts]), design)
+    length = max(part.codes.shape[1] for part in parts)
+    even = {(part.block_length, part.codes.shape[1]) for part in parts}
+    amounts = [part.amounts for part in parts if part.amounts is not None]
+    return first._replace(
+        trials=max((part.trials for part in parts), key=len),
+        codes=np.concatenate([padded(part.codes, length) for part in parts]),
+        design={name: np.concatenate([x.design[name] for x in parts]) for name in first.design},
+        block_length=first.block_length if len(even) == 1 else 0,
+        amounts=np.concatenate(amounts) if amounts else None,
+    )
+
+
+def padded(codes: Ints, length: int) -> Ints:
+    if codes.shape[1] == length:
+        return codes
+    longer = np.full((len(codes), length), NONE, np.result_type(codes, np.int32))
+    longer[:, : codes.shape[1]] = codes
+    return longer

@@ -1,15 +1,22 @@
-"""A task whose design is drawn afresh for each episode, as `design=` asks."""
+"""A task whose design is drawn afresh for each episode, as `design=` asks.
 
-from collections.abc import Callable, Mapping, Sequence
+Making a task costs as much as thousands of vector steps. So the arguments are of two sorts. Those
+that the task `varies` reach it as arrays by run. The others are a design's form: the runs of one
+form are drawn together, by one member of the family that is kept for next time.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from choicegym.envs.drawn_values import columns_of
-from choicegym.envs.episodes import Episodes
-from choicegym.envs.schedules import NONE, Schedules, blocks_of, join, stack_runs
+from choicegym.envs.drawn_values import columns_of, fingerprint, gatherer, only_runs
+from choicegym.envs.episodes import Episodes, join_episodes
+from choicegym.envs.schedules import NONE, Schedules, blocks_of, join
 from choicegym.envs.tables import ABOUT_PLAY, Table
 from choicegym.envs.task import Task
 from choicegym.envs.transitions import PLAYED_KEYS, upcoming_keys
@@ -18,6 +25,7 @@ from choicegym.support.arrays import Ints
 Design: TypeAlias = Callable[[np.random.Generator], Mapping[str, Any]]
 
 _INHERITED = ("name", "inputs", "option_inputs", "n_orders", "unit", "deals_stimuli", "models")
+_KEPT_MEMBERS = 512
 
 
 class TaskFamily(Task):
@@ -28,21 +36,17 @@ class TaskFamily(Task):
 
     def __init__(self, task: Task, design: Design) -> None:
         self.base, self.n_examples = task, task.n_examples
-        # Only cloudpickle can send a lambda to another process.
+        # Only cloudpickle can send a lambda or a closure to another process.
         self._design, self._made_with = CloudpickleWrapper(cast(Any, design)), ((), {})
         rng = np.random.default_rng(0)
-        self._sample = [draw_design(design, rng) for _ in range(task.n_examples)]
-        names = columns_of(self._sample, self._sample)
-        self._member = first = task.remade(**self._sample[0])
-        vars(self).update({name: getattr(first, name) for name in _INHERITED})
-        self._at_once = first.draws_designs(self._sample[0])
+        sample = [draw_design(design, rng) for _ in range(task.n_examples)]
+        self._gather = CloudpickleWrapper(cast(Any, gatherer(sample)))
+        names = columns_of(self._gathered(sample))
+        self._first = task.remade(**sample[0])
+        vars(self).update({name: getattr(self._first, name) for name in _INHERITED})
         self._from_tables = type(task).make_run is not Task.make_run
-        if self._at_once:
-            first.draw_designs(self._sample, np.arange(len(self._sample)), rng)
-            for name in ("kinds", "examples", "n_trials", "even_blocks", "trials_per_block"):
-                setattr(self, name, getattr(first, name))
-        elif not self._from_tables:
-            self._learn_from([task.remade(**drawn) for drawn in self._sample], rng)
+        if not self._from_tables:
+            self._learn_from(sample, rng)
         taken = {*upcoming_keys(self.n_positions), *PLAYED_KEYS, *ABOUT_PLAY, *self.blocks}
         if clash := sorted({*taken, *self.inputs, "move", "best"} & set(names)):
             raise ValueError(
@@ -60,54 +64,128 @@ class TaskFamily(Task):
         return TaskFamily(self.base.remade(**changes), self.design)
 
     def deal(self, numbers: Ints, rng: np.random.Generator) -> Episodes:
-        if self.kinds is None:
+        if self._from_tables:
             return super().deal(numbers, rng)
-        designs = list(map(self.design, [rng] * len(numbers)))
-        values = columns_of(designs, self._sample)
-        return Episodes(self.kinds, self._member.draw_designs(designs, numbers, rng), values)
+        return self._deal(list(map(self.design, [rng] * len(numbers))), numbers, rng)
 
     def draw(self, numbers: Ints, rng: np.random.Generator) -> Schedules:
         if self._shared_runs is not None:
             return super().draw(numbers, rng)
+        if not self._from_tables:
+            return self.deal(numbers, rng).runs()
         designs = list(map(self.design, [rng] * len(numbers)))
-        values = columns_of(designs, self._sample)
-        if self._at_once:
-            codes = self._member.draw_designs(designs, numbers, rng)
-            return self._member.expand(codes).with_design(values)
+        values = columns_of(self._gathered(designs))
         members = zip((self.base.remade(**one) for one in designs), numbers.tolist(), strict=True)
-        if self._from_tables:
-            tables = (task.make_run(rng, number % task.n_orders) for task, number in members)
-            return self._read_runs(tables, rng).with_design(values)
-        runs = [self._run(task, number, rng) for task, number in members]
-        if any(run.shown.any() for run in runs) and not self.layout.complete_feedback:
-            raise ValueError("No example design had complete feedback. Draw it more often.")
-        return stack_runs(runs).with_design(values)
+        tables = (task.make_run(rng, number % task.n_orders) for task, number in members)
+        return self._read_runs(tables, rng).with_design(values)
 
-    def _learn_from(self, members: Sequence[Task], rng: np.random.Generator) -> None:
+    def _gathered(self, designs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        return cast(dict[str, Any], cast(Any, self._gather.fn)(designs))
+
+    def _learn_from(self, sample: Sequence[Mapping[str, Any]], rng: np.random.Generator) -> None:
+        first, gathered = self._first, self._gathered(sample)
+        self._varied = [
+            name
+            for name in first.varies(gathered)
+            if all(column.dtype != object for column in columns_of(gathered[name]).values())
+        ]
+        self._form = [name for name in gathered if name not in self._varied]
+        self._members: dict[Hashable, Task] = {}
+        members = [self.base.remade(**drawn) for drawn in sample]
         kinds = (kind for task in members for kind in zip(*task.blocks.values(), strict=True))
-        self._kinds = {kind: code for code, kind in enumerate(dict.fromkeys(kinds))}
-        self._blocks, self._part_of = blocks_of(tuple(self._member.blocks), list(self._kinds))
-        runs = [self._run(task, number, rng) for number, task in enumerate(members)]
-        self.examples = join([run[run.block != NONE] for run in runs])
+        self._codes = {kind: code for code, kind in enumerate(dict.fromkeys(kinds))}
+        self._blocks, self._part_of = blocks_of(tuple(first.blocks), list(self._codes))
+        self._complete_feedback = any(task.layout.complete_feedback for task in members)
         self.n_trials = max(task.n_trials for task in members)
-        self.n_stimuli = self._member.n_stimuli
+        self.n_orders = math.lcm(*(task.n_orders for task in members))
+        if first.even_blocks and not self._form:
+            self.even_blocks, self.trials_per_block = True, first.trials_per_block
+        self.n_stimuli, self.deals_ahead = first.n_stimuli, first.deals_ahead
 
-    def _run(self, task: Task, number: int, rng: np.random.Generator) -> Schedules:
-        """One run of a member, in the family's codes for blocks."""
-        if _presents(task) != _presents(self._member):
+        self._list = _SharedList() if first.keeps_list(self._form) else None
+        episodes = self._deal(sample, np.arange(len(sample)), rng)
+        if self._list is not None and 2 * len(self._list.starts) > len(sample):
+            # It would grow with most episodes.
+            self._list = None
+        self.kinds = None if self._list is None else episodes.trials
+        self.bounded = self._list is not None and episodes.amounts is None
+        runs = replace(episodes.runs(), design={})
+        self.examples = episodes.trials if self.bounded else runs[runs.block != NONE]
+
+    def _deal(
+        self, designs: Sequence[Mapping[str, Any]], numbers: Ints, rng: np.random.Generator
+    ) -> Episodes:
+        gathered = self._gathered(designs)
+        varied = {name: gathered[name] for name in self._varied}
+        parts, order = [], []
+        for member, runs in self._by_form(designs):
+            episodes = member.deal_varied(only_runs(varied, runs), numbers[runs], rng)
+            if self._list is None:
+                episodes = Episodes.of(episodes.runs()) if episodes.listed else episodes
+                parts.append(episodes._replace(trials=self._recoded(episodes.trials)))
+            else:
+                parts.append(self._list.take_in(episodes, self._recoded))
+            order.append(runs)
+        joined = join_episodes(parts)
+        if len(parts) > 1:
+            joined = joined.only(np.concatenate(order).argsort())
+        return joined._replace(design=columns_of(gathered))
+
+    def _by_form(self, designs: Sequence[Mapping[str, Any]]) -> Iterator[tuple[Task, Ints]]:
+        """A member for each form among the designs, with its runs."""
+        if not self._form:
+            yield self._first, np.arange(len(designs))
+            return
+        runs_of = defaultdict(list)
+        prints = ([fingerprint(drawn[name]) for drawn in designs] for name in self._form)
+        for run, form in enumerate(zip(*prints, strict=True)):
+            runs_of[form].append(run)
+        for form, runs in runs_of.items():
+            member = self._members.get(form) or self._make_member(designs[runs[0]])
+            if len(self._members) < _KEPT_MEMBERS:
+                self._members[form] = member
+            yield member, np.array(runs)
+
+    def _make_member(self, drawn: Mapping[str, Any]) -> Task:
+        task = self.base.remade(**drawn)
+        if _presents(task) != _presents(self._first):
             raise ValueError(
                 "Every design needs the same options, inputs and unit, so that they share one "
-                f"observation. One has {_presents(task)}, and another {_presents(self._member)}."
+                f"observation. One has {_presents(task)}, and another {_presents(self._first)}."
             )
-        kinds = list(zip(*task.blocks.values(), strict=True))
-        if unknown := [kind for kind in kinds if kind not in self._kinds]:
+        if task.layout.complete_feedback and not self._complete_feedback:
+            raise ValueError("No example design had complete feedback. Draw it more often.")
+        return task
+
+    def _recoded(self, trials: Schedules) -> Schedules:
+        """A member's trials, in the family's codes for blocks."""
+        kinds = list(zip(*trials.blocks.values(), strict=True))
+        if unknown := [kind for kind in kinds if kind not in self._codes]:
             raise ValueError(
                 f"A design has the block {unknown[0]}, which none of the first {self.n_examples} "
                 "designs had. Draw it more often."
             )
-        run = task.draw(np.array([number]), rng)
-        block = np.array([*(self._kinds[kind] for kind in kinds), NONE], np.int32)[run.block]
-        return replace(run, block=block, blocks=self._blocks, part_of=self._part_of)
+        block = np.array([*(self._codes[kind] for kind in kinds), NONE], np.int32)[trials.block]
+        return replace(trials, block=block, blocks=self._blocks, part_of=self._part_of)
+
+
+class _SharedList:
+    """The members' distinct lists of kinds, end to end."""
+
+    _whole: Schedules
+
+    def __init__(self) -> None:
+        self.starts: dict[bytes, int] = {}
+
+    def take_in(self, episodes: Episodes, recode: Callable[[Schedules], Schedules]) -> Episodes:
+        """A member's episodes, as codes into the whole list."""
+        kinds, codes = episodes.trials, episodes.codes
+        if kinds.digest not in self.starts:
+            self._whole = join([self._whole, recode(kinds)]) if self.starts else recode(kinds)
+            self.starts[kinds.digest] = len(self._whole) - len(kinds)
+        if start := self.starts[kinds.digest]:
+            codes = np.add(codes, start, dtype=np.int32)
+        return episodes._replace(trials=self._whole, codes=codes)
 
 
 def draw_design(design: Design, rng: np.random.Generator) -> Mapping[str, Any]:

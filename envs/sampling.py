@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from choicegym.support.arrays import Floats, Ints, Seed
+from choicegym.support.arrays import Bools, Floats, Ints, Seed
 
 
 def agent_stream(seed: Seed) -> np.random.Generator:
@@ -68,6 +68,23 @@ def bounded_partition(
         spare -= parts[part]
     parts[-1] = spare
     return parts.T + shortest
+
+
+def try_partitions(
+    rng: np.random.Generator, total: int, n_parts: Ints, shortest: Ints, longest: Ints
+) -> tuple[Ints, Bools]:
+    """One try at `bounded_partition` for rows that each have their own settings.
+
+    It gives the running totals as [part, row], and which rows succeeded. Those are exact draws, as
+    all parts but the last are drawn evenly. A row's spare parts are empty.
+    """
+    drawn = np.arange(n_parts.max())[:, None] < n_parts - 1
+    ends = (rng.random(drawn.shape) * (longest - shortest + 1)).astype(np.intp)
+    ends += shortest
+    ends *= drawn
+    ends = ends.cumsum(axis=0)
+    last = total - ends[-1]
+    return np.where(drawn, ends, total), (shortest <= last) & (last <= longest)
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,9 @@
 """What each participant is offered on each trial, and what each option would pay."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -119,6 +121,12 @@ class Schedules:
         """Schedules with equal labels can be joined, since their codes mean the same."""
         names = (tuple(getattr(self, group)) for group in _GROUPS)
         return self.options, tuple(self.blocks.items()), self.positions, self.part_of, *names
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Equal for equal schedules. It is worked out once, so it does not follow `put`."""
+        content = b"".join(array.tobytes() for array in self.arrays())
+        return hashlib.sha256(repr(self.labels).encode() + content).digest()
 
     @property
     def lengths(self) -> Ints:

@@ -19,6 +19,7 @@ from choicegym.envs.schedules import (
     position_names,
 )
 from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.lists import as_list
 from choicegym.support.natural_order import natural_order
 
 Table: TypeAlias = Any
@@ -43,8 +44,8 @@ class TableReader:
         conditions: Sequence[str] | None = None,
         known: Schedules | None = None,
     ) -> None:
-        self._inputs, self._option_inputs = _names(inputs), _names(option_inputs)
-        self._conditions = None if conditions is None else _names(conditions)
+        self._inputs, self._option_inputs = as_list(inputs), as_list(option_inputs)
+        self._conditions = None if conditions is None else tuple(as_list(conditions))
         self._known = known
         self._options: dict[str, int] = {}
         self._kinds: dict[tuple[str, ...], int] = {}
@@ -199,10 +200,6 @@ def _with_rows(column: Any) -> Any:
     if not (flat and isinstance(next(iter(column), None), list | tuple | np.ndarray)):
         return column
     return np.array(list(zip_longest(*column)), object).T
-
-
-def _names(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _positions(table: Table) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from choicegym.envs.schedules import NONE, Blocks, Schedules, pad_runs
 from choicegym.envs.stimuli import MAX_STIMULI, assign_stimuli
 from choicegym.envs.tables import Table, TableReader
 from choicegym.support.arrays import Floats, Ints
+from choicegym.support.columns import TASK_COLUMNS
 
 Distribution: TypeAlias = tuple[Floats, Floats]
 """Outcomes and their probabilities."""
@@ -75,6 +76,8 @@ class Task:
 
     kinds: Schedules | None = None
     """Every distinct trial, if the task can list them. `draw_codes` then draws runs cheaply."""
+    deals_ahead: bool = False
+    """Whether runs are so much cheaper in bulk that a vector environment should draw some early."""
     _shared_runs: Schedules | None = None
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -118,6 +121,11 @@ class Task:
         return self._example_runs[0] if self.kinds is None else self.kinds
 
     @cached_property
+    def bounded(self) -> bool:
+        """Whether `examples` holds every outcome and input that the task can present."""
+        return self.kinds is not None
+
+    @cached_property
     def n_trials(self) -> int:
         """The length of the longest run, in `examples`."""
         return int(self._example_runs[1].max())
@@ -145,7 +153,7 @@ class Task:
     def conditions(self) -> tuple[str, ...]:
         """The columns of `blocks` to group results by, unless the user says."""
         varied = [name for name, at in self.blocks.items() if name != "block" and len(set(at)) > 1]
-        return tuple(name for name in ("condition", "domain") if name in varied)
+        return tuple(name for name in reversed(TASK_COLUMNS) if name in varied)
 
     @cached_property
     def layout(self) -> Layout:
@@ -189,21 +197,28 @@ class Task:
         """`draw` as the environments take it: codes into `kinds`, where the task lists those."""
         if self.kinds is None:
             return Episodes.of(self.draw(numbers, rng))
-        return Episodes(self.kinds, self.draw_codes(numbers, rng), {})
+        return Episodes(self.kinds, self.draw_codes(numbers, rng), {}, listed=True)
 
     def draw_codes(self, numbers: Ints, rng: np.random.Generator) -> Ints:
         """`draw`, as [participant, trial] codes into `kinds`. Padding is -1."""
         raise NotImplementedError
 
-    def draws_designs(self, names: Collection[str]) -> bool:
-        """Whether `draw_designs` can vary these arguments."""
+    def varies(self, names: Collection[str]) -> list[str]:
+        """Those of a design's arguments that `deal_varied` takes as arrays by run."""
+        return []
+
+    def keeps_list(self, names: Collection[str]) -> bool:
+        """Whether it lists `kinds`, among few amounts, whatever these arguments are."""
         return False
 
-    def draw_designs(
-        self, designs: Sequence[Mapping[str, Any]], numbers: Ints, rng: np.random.Generator
-    ) -> Ints:
-        """`draw_codes` with other arguments for each run, without making a task for each."""
-        raise NotImplementedError
+    def deal_varied(
+        self, varied: Mapping[str, Any], numbers: Ints, rng: np.random.Generator
+    ) -> Episodes:
+        """`deal` with other arguments for each run, without making a task for each.
+
+        `varied` has the shape of the arguments, with an array by run in place of each number.
+        """
+        return self.deal(numbers, rng)
 
     def expand(self, codes: Ints) -> Schedules:
         """The schedules that these codes stand for."""

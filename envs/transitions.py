@@ -16,10 +16,12 @@ from choicegym.support.arrays import Ints
 
 PLAYED_KEYS = ("choice", "correct", "amount", "regret")
 
-# Records of 16 bytes, which NumPy gathers about as fast as single numbers.
+# Records of 16 bytes, which NumPy gathers about as fast as single numbers. `row` is for `rows`.
 _PLAYED = np.dtype(
-    [("slot", "i4"), ("amount", "f4"), ("regret", "f4"), ("choice", "i2"), ("correct", "i2")]
+    [(key, "f4") for key in ("amount", "regret")]
+    + [(key, "i2") for key in ("choice", "correct", "row", "unused")]
 )
+_MAX_ROWS, _MAX_SEARCHED = 4096, 2**21
 
 
 def upcoming_keys(n_positions: int) -> tuple[str, ...]:
@@ -33,10 +35,10 @@ def largest_reward(task: Task) -> float:
 
 
 def observation_space(task: Task) -> Space[Any]:
-    if task.kinds is None:
+    if not task.bounded:
         # A sample of trials does not bound the rest, and Gymnasium's checker wants finite bounds.
         return task.layout.space(*[float(np.finfo(np.float32).max)] * 2)
-    inputs = *task.kinds.inputs.values(), *task.kinds.option_inputs.values()
+    inputs = *task.examples.inputs.values(), *task.examples.option_inputs.values()
     largest_input = max((float(np.abs(values).max()) for values in inputs), default=0)
     return task.layout.space(largest_reward(task), largest_input or 1.0)
 
@@ -51,12 +53,13 @@ class Transitions:
         self._layout, self._unit = task.layout, task.unit
         self._width = width = task.n_positions
         self._keys = upcoming_keys(width)
-        small = [(key, "i2") for key in self._keys[1:]]
+        small = [(key, "i2") for key in (*self._keys[1:], "row")]
         fields = [("whole_block", "i4"), ("block_code", "i4"), *small]
         count, slots = len(trials) + 1, task.layout.slots
         self.upcoming = np.empty(count, np.dtype(fields, align=True))
         self.played = np.empty(count * width, _PLAYED)
         self.rewards = np.empty(count * width)
+        self._chosen = np.empty(count * width, np.intp)
         self._stimuli = np.empty((count, width), np.intp)
         self._inputs = np.empty((count, slots.inputs.stop - slots.option_inputs.start), np.float32)
         self._shown = np.empty(count, bool)
@@ -88,7 +91,27 @@ class Transitions:
         played["choice"][kinds], played["amount"][kinds] = offered, paid * self._unit
         played["correct"][kinds] = np.where(judged, is_best, NONE)
         played["regret"][kinds] = np.where(judged, trials.outcomes[rows, best[:, None]] - paid, 0)
-        played["slot"][kinds] = self._slots(self._layout.slots.chosen.start, stimuli)
+        self._chosen.reshape(-1, width)[kinds] = self._slots(
+            self._layout.slots.chosen.start, stimuli
+        )
+
+    def tabulate(self, *, with_rewards: bool) -> Observation | None:
+        """Every observation, if there are few. One's row is the kind's `row` plus the move's."""
+        if len(self.played) * self._layout.size > _MAX_SEARCHED:
+            return None
+        feedbacks = self.feedbacks(np.arange(len(self.played)))
+        if not with_rewards:
+            feedbacks[:, LAST_REWARD] = 0
+        feedbacks, feedback = _distinct(feedbacks)
+        offers, offer = _distinct(self.offers(np.arange(len(self.upcoming))))
+        if len(offers) * len(feedbacks) > _MAX_ROWS:
+            return None
+        self.upcoming["row"], self.played["row"] = offer * len(feedbacks), feedback
+        return (offers[:, None] + feedbacks).reshape(-1, self._layout.size)
+
+    def places(self) -> Ints:
+        """Where outcomes are places among amounts: by move, what it pays and what the best did."""
+        return np.column_stack([self.rewards, self.rewards + self.played["regret"]]).astype(np.intp)
 
     def offers(self, kinds: Any) -> Observation:
         """The part of the observation that shows a trial, for one kind or an array of them."""
@@ -105,7 +128,7 @@ class Transitions:
         """The part that shows the last trial's result."""
         layout = self._layout
         observations = np.zeros((*np.shape(moves), layout.size), np.float32)
-        _put(observations, self.played["slot"][moves, None], 1)
+        _put(observations, self._chosen[moves, None], 1)
         observations[..., LAST_REWARD] = self.rewards[moves]
         if layout.complete_feedback:
             kinds = moves // self._width
@@ -119,6 +142,12 @@ class Transitions:
     def _slots(start: Ints | int, stimuli: Ints) -> Ints:
         """No stimulus goes to the slot of the time left, which `_put` then clears."""
         return np.where(stimuli == NONE, TIME_LEFT, np.add(start, stimuli, dtype=np.intp))
+
+
+def _distinct(rows: Observation) -> tuple[Observation, Ints]:
+    as_bytes = rows.view(f"V{rows[0].nbytes}").ravel()
+    _, first, place = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return rows[first], place
 
 
 def _put(observations: Observation, slots: Ints, values: Any) -> None:

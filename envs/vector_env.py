@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.choice_env import ChoiceEnv, NoTrialError, describe_actions, requested_numbers
-from choicegym.envs.episodes import Episodes, join_episodes
-from choicegym.envs.observation import BLOCK_START, TIME_LEFT, Observation
+from choicegym.envs.episodes import Episodes, join_episodes, padded
+from choicegym.envs.observation import BLOCK_START, LAST_REWARD, TIME_LEFT, Observation
 from choicegym.envs.rendering import check_render_mode, render
 from choicegym.envs.schedules import NONE, Schedules, join
 from choicegym.envs.task import Task
@@ -29,28 +29,8 @@ from choicegym.support.arrays import Bools, Floats, Ints
 
 Info: TypeAlias = dict[str, Any]
 
-_MAX_TABULATED, _MAX_SEARCHED = 4096, 2**18
-
-
-class _Tabulated:
-    """Every observation of a task that has few, so that one lookup gives a whole batch."""
-
-    def __init__(self, offers: Observation, feedbacks: Observation) -> None:
-        (offers, offer), (feedbacks, self._feedback) = _distinct(offers), _distinct(feedbacks)
-        self._first_row = offer * len(feedbacks)
-        few = len(offers) * len(feedbacks) <= _MAX_TABULATED
-        self.rows = (offers[:, None] + feedbacks).reshape(-1, offers.shape[1]) if few else None
-
-    def find(self, kinds: Ints, moves: Ints) -> Ints:
-        rows = self._first_row.take(kinds)
-        rows += self._feedback.take(moves)
-        return rows
-
-
-def _distinct(rows: Observation) -> tuple[Observation, Ints]:
-    as_bytes = rows.view(f"V{rows[0].nbytes}").ravel()
-    _, first, place = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return rows[first], place
+_TRIALS_AHEAD = 32
+"""How many trials' codes are turned at once to lie side by side in memory."""
 
 
 class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
@@ -80,7 +60,7 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         # As in gym.make, -1 is no limit.
         if max_episode_steps not in (None, -1):
             self._limit = whole_number("max_episode_steps", max_episode_steps, high=2**62)
-        self._width, self._n_trials = task.n_positions, task.n_trials
+        self._width = task.n_positions
         self.single_observation_space = observation_space(task)
         self.single_action_space = gym.spaces.Discrete(self._width)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -88,27 +68,28 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         self._upcoming_keys = upcoming_keys(self._width)
         self._design: dict[str, NDArray[Any]] = {}
 
-        # A task that cannot list its trials gets rows of its own for each run's episode.
-        self._drawn = task.kinds or task.examples.blank(num_envs * task.n_trials)
-        self._transitions = tables = Transitions(task, self._drawn)
-        self._tabulated: _Tabulated | None = None
-        if task.kinds and len(tables.played) * task.layout.size <= _MAX_SEARCHED:
-            kinds, moves = np.arange(len(tables.upcoming)), np.arange(len(tables.played))
-            self._tabulated = _Tabulated(tables.offers(kinds), tables.feedbacks(moves))
+        self._drawn = task.examples[:0]
+        """The trials that codes refer to: the task's list, or rows for each run's episode."""
+        self._amounts: Floats | None = None
+        self._rows: Observation | None = None
+        """Every observation, if there are few."""
 
+        self._stock: tuple[Ints, Episodes] | None = None
+        self._n_left = 0
+        """How many episodes of the stock are still to be played."""
         self._n_started = 0
         self._streams: list[np.random.Generator] | None = None
         """After a list of seeds, each run's own random numbers."""
         self._started_by_run = np.zeros(num_envs, np.int64)
         self._runs = np.arange(num_envs)
-        self._codes: Ints = np.empty((0, task.n_trials), np.intp)
+        self._codes: Ints = np.empty((0, 0), np.intp)
         self._participants = np.zeros(num_envs, np.int64)
-        self._lengths = np.zeros(num_envs, np.intp)
-        self._trials = np.zeros(num_envs, np.intp)
-        self._common_trial: int | None = None
-        """Stands in for `_trials` while every run of a block task is on the same trial."""
-        self._block_length = task.trials_per_block if task.even_blocks else 0
-        self._kinds = self._moves = np.full(num_envs, NONE, np.intp)
+        self._clock = self._next_stop = 0
+        """The steps since all runs last started together, and when the next episode is over."""
+        self._began, self._ends, self._lengths, self._origins = np.zeros((4, num_envs), np.intp)
+        self._block_length = 0
+        """Not 0 while every run is on the same trial, of blocks of this length."""
+        self._kinds, self._moves, self._blocks, self._blocks_before = np.full((4, num_envs), NONE)
         self._finished: Bools | None = None
 
     @property
@@ -123,7 +104,8 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         people = self.task.people(self._participants[runs].tolist())
         codes = self._codes[runs]
         if self.task.kinds is not None:
-            return Episodes(self._drawn, codes, design, people)
+            amounts = None if self._amounts is None else self._amounts[runs]
+            return Episodes(self._drawn, codes, design, True, amounts=amounts, people=people)
         copied = Episodes.of(Episodes(self._drawn, codes, {}).runs())
         return copied._replace(design=design, people=people, played_as=codes)
 
@@ -148,8 +130,10 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
             self._n_started *= not mask.all()
         elif seed is not None:
             self._seed_each(seed, mask)
+        if seed is not None:
+            self._n_left = 0
         self._start(mask, None if numbers is None else numbers[mask])
-        return self._observe()
+        return self._observe()[:2]
 
     def step(self, actions: Any) -> tuple[Observation, Floats, Bools, Bools, Info]:
         self._require_reset()
@@ -163,20 +147,16 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         # Adding is quicker than multiplying by a Python number.
         self._moves = self._kinds + self._kinds if self._width == 2 else self._kinds * self._width
         self._moves += positions
-        if self._common_trial is None:
-            self._trials += 1
-        else:
-            self._common_trial += 1
+        self._clock += 1
+        self._blocks_before = self._blocks
         if waiting is not None:
             self._start(waiting)
-        rewards = self._transitions.rewards.take(self._moves)
-        observations, info = self._observe()
+        observations, info, rewards = self._observe()
 
         if (finished := self._finished) is None:
             terminated, truncated = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
             return observations, rewards, terminated, truncated, info
-        trials = self._trials if self._common_trial is None else self._common_trial
-        terminated, truncated = self._lengths == trials, finished & (trials == self._limit)
+        terminated, truncated = self._ends == self._clock, self._began == self._clock - self._limit
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             observations, info = self._restart(finished, observations, info)
         return observations, rewards, terminated, truncated, info
@@ -201,10 +181,12 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         """The participant number of each run's new episode, and the episodes."""
         task = self.task
         if self._streams is None:
-            if numbers is None:
-                numbers = task.next_numbers(len(runs), self._n_started, self.np_random)
-                self._n_started += len(runs)
-            return numbers, task.deal(numbers, self.np_random)
+            if numbers is not None:
+                return numbers, task.deal(numbers, self.np_random)
+            if task.deals_ahead and len(runs) < self.num_envs:
+                return self._from_stock(len(runs))
+            self._n_left = 0
+            return self._deal_next(len(runs))
         streams = [self._streams[run] for run in runs.tolist()]
         if numbers is None:
             pairs = zip(self._started_by_run[runs].tolist(), streams, strict=True)
@@ -213,50 +195,88 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         parts = [task.deal(numbers[at : at + 1], rng) for at, rng in enumerate(streams)]
         return numbers, join_episodes(parts)
 
+    def _deal_next(self, n: int) -> tuple[Ints, Episodes]:
+        numbers = self.task.next_numbers(n, self._n_started, self.np_random)
+        self._n_started += n
+        return numbers, self.task.deal(numbers, self.np_random)
+
+    def _from_stock(self, n: int) -> tuple[Ints, Episodes]:
+        """Runs that end a few at a time take episodes that were drawn for all of them at once."""
+        if self._stock is None or not self._n_left:
+            self._stock, self._n_left = self._deal_next(self.num_envs), self.num_envs
+        (numbers, episodes), taken = self._stock, self._runs[: self._n_left][-n:]
+        self._n_left -= len(taken)
+        if len(taken) == n:
+            return numbers[taken], episodes.only(taken)
+        more_numbers, more = self._from_stock(n - len(taken))
+        return np.append(numbers[taken], more_numbers), join_episodes([episodes.only(taken), more])
+
+    def _list(self, episodes: Episodes) -> Ints:
+        """Tabulate the task's list of trials, if it is new or has grown, and give the codes."""
+        if len(episodes.trials) > len(self._drawn):
+            self._drawn = episodes.trials
+            self._transitions = tables = Transitions(self.task, self._drawn)
+            self._rows = tables.tabulate(with_rewards=episodes.amounts is None)
+            if episodes.amounts is not None:
+                self._places = tables.places()
+        return episodes.codes
+
     def _store(self, runs: Ints, episodes: Episodes) -> Ints:
         """Write trials that the task does not list into these runs' rows, and give their codes.
 
         A run's trial t is row `t * num_envs + run`, so a longer episode only adds rows.
         """
         length = episodes.codes.shape[1]
-        if (more := length - self._n_trials) > 0:
-            self._drawn = join([self._drawn, self._drawn.blank(more * self.num_envs)])
+        if (more := length * self.num_envs - len(self._drawn)) > 0:
+            self._drawn = join([self._drawn, self._drawn.blank(more)])
             self._transitions = Transitions(self.task, self._drawn)
-            self._codes = np.pad(self._codes, ((0, 0), (0, more)), constant_values=NONE)
-            self._n_trials = length
         played = episodes.codes != NONE
         rows = np.arange(length) * self.num_envs + runs[:, None]
         trials = episodes.trials[episodes.codes.T[played.T]]
         places = slice(rows.size) if len(trials) == length * self.num_envs else rows.T[played.T]
         self._drawn.put(places, trials)
         self._transitions.write(places, trials)
-        codes = np.full((len(runs), self._n_trials), NONE)
-        codes[:, :length] = np.where(played, rows, NONE)
-        return codes
+        return np.where(played, rows, NONE)
 
     def _start(self, mask: Bools, numbers: Ints | None = None) -> None:
-        runs = np.flatnonzero(mask)
-        if not (n := len(runs)):
+        if not len(runs := np.flatnonzero(mask)):
             return
         numbers, episodes = self._deal(runs, numbers)
-        codes = self._store(runs, episodes) if self.task.kinds is None else episodes.codes
-        if n == self.num_envs:
-            self._codes = codes
-            self._common_trial = 0 if self._block_length else None
-            self._design = {name: values.copy() for name, values in episodes.design.items()}
-            keys = *self._upcoming_keys, *PLAYED_KEYS, "move", "participant", *self._design
-            self._mask_keys = tuple(f"_{key}" for key in keys)
+        codes = self._store(runs, episodes) if self.task.kinds is None else self._list(episodes)
+        lengths = codes.shape[1] if episodes.block_length else (codes != NONE).sum(axis=1)
+        if len(runs) == self.num_envs:
+            self._start_all(codes, episodes)
         else:
-            self._codes[mask] = codes
-            for name, values in episodes.design.items():
-                self._design[name][mask] = values
-            if self._common_trial is not None:
-                self._trials[:] = self._common_trial
-                self._common_trial = None
-        self._participants[mask] = numbers
-        self._lengths[mask] = self._n_trials if self._block_length else (codes != NONE).sum(axis=1)
-        self._trials[mask] = 0
-        self._moves = np.where(mask, NONE, self._moves)
+            self._start_some(runs, codes, episodes)
+        self._participants[runs] = numbers
+        self._began[runs], self._lengths[runs] = self._clock, lengths
+        self._ends[runs] = self._clock + lengths
+        self._origins = self._runs * self._codes.shape[1] - self._began
+        self._stops = np.minimum(self._ends, self._began + self._limit)
+        self._next_stop = int(self._stops.min())
+        self._moves[runs] = NONE
+        self._blocks_before = self._blocks_before.copy()
+        self._blocks_before[runs] = NONE
+
+    def _start_all(self, codes: Ints, episodes: Episodes) -> None:
+        self._codes, self._clock, self._block_length = codes, 0, episodes.block_length
+        self._ahead_from = -_TRIALS_AHEAD
+        self._design = {name: values.copy() for name, values in episodes.design.items()}
+        keys = *self._upcoming_keys, *PLAYED_KEYS, "move", "participant", *self._design
+        self._mask_keys = tuple(f"_{key}" for key in keys)
+        self._amounts = episodes.amounts
+        if self._amounts is not None:
+            self._first_places = (self._runs * self._amounts.shape[1]).repeat(2).reshape(-1, 2)
+
+    def _start_some(self, runs: Ints, codes: Ints, episodes: Episodes) -> None:
+        self._block_length, length = 0, max(codes.shape[1], self._codes.shape[1])
+        codes, held = padded(codes, length), padded(self._codes, length)
+        self._codes = held.astype(np.result_type(held, codes), copy=False)
+        self._codes[runs] = codes
+        for name, values in episodes.design.items():
+            self._design[name][runs] = values
+        if self._amounts is not None:
+            self._amounts[runs] = episodes.amounts
 
     def _restart(self, mask: Bools, final: Observation, info: Info) -> tuple[Observation, Info]:
         """Start finished runs within the step, and put their last words where Gymnasium does."""
@@ -264,28 +284,29 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         final_obs[mask] = np.fromiter(final[mask], object)
         final_info = info | dict.fromkeys(self._mask_keys, mask.copy())
         self._start(mask)
-        observations, info = self._observe()
+        observations, info, _ = self._observe()
         info |= {"final_obs": final_obs, "final_info": final_info}
         return observations, info | dict.fromkeys(("_final_obs", "_final_info"), mask.copy())
 
-    def _observe(self) -> tuple[Observation, Info]:
+    def _present_kinds(self) -> Ints:
+        clock = self._clock
+        if self._block_length and clock < self._codes.shape[1]:
+            if clock >= self._ahead_from + _TRIALS_AHEAD:
+                self._ahead_from = clock
+                self._ahead = self._codes[:, clock : clock + _TRIALS_AHEAD].copy().T.copy()
+            return self._ahead[clock - self._ahead_from].astype(np.intp)  # type: ignore[no-any-return]
+        kinds = self._codes.take(self._origins + clock, mode="clip").astype(np.intp, copy=False)
+        if self._finished is not None:
+            kinds[self._ends == clock] = NONE
+        return kinds
+
+    def _observe(self) -> tuple[Observation, Info, Floats]:
         """Look up each run's present trial, and give what the agent receives on coming to it."""
-        tables, trial = self._transitions, self._common_trial
-        if trial is None:
-            ended = self._trials == self._lengths
-            finished = ended | (self._trials == self._limit)
-            self._finished = finished if finished.any() else None
-            places = self._runs * self._n_trials + self._trials
-            self._kinds = self._codes.take(places, mode="clip").astype(np.intp, copy=False)
-            self._kinds[ended] = NONE
-        elif trial < self._n_trials:
-            self._finished = None if trial < self._limit else np.ones(self.num_envs, bool)
-            self._kinds = self._codes[:, trial].astype(np.intp)
-        else:
-            self._finished = np.ones(self.num_envs, bool)
-            self._kinds = np.full(self.num_envs, NONE, np.intp)
-        kinds, moves, tabulated = self._kinds, self._moves, self._tabulated
-        upcoming, played = tables.upcoming.take(kinds), tables.played.take(moves)
+        tables, clock = self._transitions, self._clock
+        self._finished = self._stops == clock if clock == self._next_stop else None
+        self._kinds, moves = self._present_kinds(), self._moves
+        upcoming, played = tables.upcoming.take(self._kinds), tables.played.take(moves)
+        self._blocks = upcoming["whole_block"]
 
         info: Info = dict.fromkeys(self._mask_keys, self._runs >= 0)
         for key in self._upcoming_keys:
@@ -297,24 +318,47 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         for key, values in self._design.items():
             info[key] = values.copy()
 
-        if tabulated is None or tabulated.rows is None:
-            observations = tables.offers(kinds)
+        if self._rows is None:
+            observations = tables.offers(self._kinds)
             observations += tables.feedbacks(moves)
-        elif trial is None:
-            observations = tabulated.rows.take(tabulated.find(kinds, moves), axis=0)
+            self._write_time(observations)
+        elif self._block_length and len(self._rows) < self.num_envs:
+            self._write_time(self._rows)
+            observations = self._rows.take(upcoming["row"] + played["row"], axis=0)
         else:
-            length = self._n_trials
-            tabulated.rows[:, TIME_LEFT] = (length - trial) / length
-            tabulated.rows[:, BLOCK_START] = trial % self._block_length == 0 and trial < length
-            return tabulated.rows.take(tabulated.find(kinds, moves), axis=0), info
-        trials = self._trials if trial is None else trial
-        observations[:, TIME_LEFT] = (self._lengths - trials) / self._lengths
-        block, before = (
-            upcoming["whole_block"],
-            tables.upcoming["whole_block"][moves // self._width],
-        )
-        observations[:, BLOCK_START] = (block != before) & (block != NONE)
-        return observations, info
+            observations = self._rows.take(upcoming["row"] + played["row"], axis=0)
+            self._write_time(observations)
+        if self._amounts is None:
+            rewards: Any = tables.rewards.take(moves)
+            return observations, info, rewards
+        return observations, info, self._pay(self._amounts, observations, info)
+
+    def _write_time(self, observations: Observation) -> None:
+        clock = self._clock
+        if self._block_length:
+            length = self._codes.shape[1]
+            observations[:, TIME_LEFT] = (length - clock) / length
+            observations[:, BLOCK_START] = clock % self._block_length == 0 and clock < length
+            return
+        observations[:, TIME_LEFT] = (self._ends - clock) / self._lengths
+        starts = self._blocks != self._blocks_before
+        if self._finished is not None:
+            starts &= self._kinds != NONE
+        observations[:, BLOCK_START] = starts
+
+    def _pay(self, amounts: Floats, observations: Observation, info: Info) -> Floats:
+        """Put each run's own amounts where the tables hold places, and give the rewards."""
+        places = self._places.take(self._moves, axis=0)
+        places += self._first_places
+        both = amounts.take(places)
+        rewards: Floats = both[:, 0].copy()
+        observations[:, LAST_REWARD] = rewards
+        info["amount"] = (rewards * self.task.unit).astype(np.float32)
+        info["regret"] = (both[:, 1] - rewards).astype(np.float32)
+        if self.task.layout.complete_feedback:
+            shown = observations[:, self.task.layout.slots.outcomes]
+            shown[:] = amounts.take(shown.astype(np.intp) + self._first_places[:, :1])
+        return rewards
 
     def _read_actions(self, actions: Any) -> Ints:
         given, width = np.asarray(actions), self._width

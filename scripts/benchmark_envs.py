@@ -1,64 +1,35 @@
-"""Steps per second of both environments beside CartPole-v1's, resets included.
+"""Steps per second of the environments, resets included: against CartPole-v1, and with `design=`.
 
-Each figure is the median of several rounds in which the three take turns, on random actions drawn
-beforehand. Exits with 1 if a ratio through gym.make, or at 4,096 environments, is under 2, or if
-`design=` halves the speed.
+Times are CPU time. The environments of a row take turns on random actions drawn beforehand, and
+each figure is from an environment's quickest round. Exits with 1 if a task is under 3 times as
+fast as CartPole, or if a design halves the speed.
 """
 
 import argparse
-import statistics
 import sys
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-import choicegym  # noqa: F401
+import choicegym as cg
 
 PEER = "CartPole-v1"
-OURS = ("choicegym/RiskPairs-v0", "choicegym/Reversal-v0")
-TARGET = 2.0
+RISK, REVERSAL = "choicegym/RiskPairs-v0", "choicegym/Reversal-v0"
+SIZES = (8, 64, 4096)
+AGAINST_PEER, WITH_DESIGN = 3.0, 0.5
 # Whole episodes of both tasks (420 and 540 trials), so each pays its full share of resets.
 STEPS = 3780
 
 
-def single_rate(env: gym.Env[Any, Any], actions: list[int]) -> float:
-    started = time.process_time()
-    env.reset()
-    for action in actions:
-        _, _, terminated, truncated, _ = env.step(action)
-        if terminated or truncated:
-            env.reset()
-    return len(actions) / (time.process_time() - started)
+class Drifting(cg.Task):
+    drift = 0.1
 
-
-def vector_rate(envs: gym.vector.VectorEnv[Any, Any, Any], actions: list[Any]) -> float:
-    started = time.process_time()
-    envs.reset()
-    for batch in actions:
-        envs.step(batch)
-    return len(actions) * envs.num_envs / (time.process_time() - started)
-
-
-def measure(num_envs: int | None, rounds: int) -> dict[str, float]:
-    rng = np.random.default_rng(0)
-    envs: dict[str, Any]
-    if num_envs is None:
-        envs = {name: gym.make(name) for name in (PEER, *OURS)}
-        actions = rng.integers(2, size=10 * STEPS).tolist()
-    else:
-        envs = {name: gym.make_vec(name, num_envs, "vector_entry_point") for name in (PEER, *OURS)}
-        # A policy's actions are fresh in the cache, so cycle through a few batches.
-        actions = list(rng.integers(2, size=(STEPS // 140, num_envs))) * 140
-    rate: Any = single_rate if num_envs is None else vector_rate
-    rates: dict[str, list[float]] = {name: [] for name in envs}
-    for env in envs.values():
-        env.reset(seed=0)
-    for _ in range(rounds):
-        for name, env in envs.items():
-            rates[name].append(rate(env, actions))
-    return {name: statistics.median(values) for name, values in rates.items()}
+    def make_run(self, rng: np.random.Generator, order: int) -> dict[str, Any]:
+        means = rng.normal(0, self.drift, (100, 4)).cumsum(axis=0)
+        return {"options": list("abcd"), "outcomes": rng.normal(means, 0.3), "means": means}
 
 
 def volatility_and_noise(rng: np.random.Generator) -> dict[str, Any]:
@@ -66,33 +37,96 @@ def volatility_and_noise(rng: np.random.Generator) -> dict[str, Any]:
     return {"win_probability": rng.uniform(0.6, 0.9), "run_lengths": (shortest, shortest + 10)}
 
 
-def design_rate(num_envs: int, rounds: int, design: Any) -> float:
-    envs = gym.make_vec(OURS[1], num_envs, design=design)
-    actions = list(np.random.default_rng(0).integers(2, size=(27, num_envs))) * 20
-    envs.reset(seed=0)
-    return statistics.median(vector_rate(envs, actions) for _ in range(rounds))
+def gamble(rng: np.random.Generator) -> dict[str, Any]:
+    risky = (0, rng.uniform(10, 30))
+    return {"options": {"zero_a": 0, "zero_b": 0, "sure10": 10, "sure20": 20, "risky": risky}}
+
+
+def odds(rng: np.random.Generator) -> dict[str, Any]:
+    chance = rng.uniform(0.2, 0.8)
+    risky = {0: 1 - chance, 20: chance}
+    return {"options": {"zero_a": 0, "zero_b": 0, "sure10": 10, "sure20": 20, "risky": risky}}
+
+
+DESIGNS: dict[str, tuple[cg.Task, Any]] = {
+    "Reversal: `win_probability` and `run_lengths`": (cg.ReversalTask(), volatility_and_noise),
+    "Reversal: `payoffs`": (cg.ReversalTask(), lambda rng: {"payoffs": (rng.uniform(1, 2), -1)}),
+    "Reversal: `exact_wins`": (cg.ReversalTask(), lambda rng: {"exact_wins": rng.random() < 0.5}),
+    "Reversal: `trials_per_block`, 3 values": (
+        cg.ReversalTask(),
+        lambda rng: {"trials_per_block": 105 + 30 * int(rng.integers(3))},
+    ),
+    "Reversal: `trials_per_block`, 61 values": (
+        cg.ReversalTask(),
+        lambda rng: {"trials_per_block": int(rng.integers(105, 166))},
+    ),
+    "Risk: an amount in `options`": (cg.RiskTask(), gamble),
+    "Risk: a probability in `options`": (cg.RiskTask(), odds),
+    "Risk: `block_order`": (
+        cg.RiskTask(block_order="gain"),
+        lambda rng: {"block_order": "gain" if rng.random() < 0.5 else "loss"},
+    ),
+    "Your own task": (Drifting(), lambda rng: {"drift": rng.uniform(0.05, 0.2)}),
+}
+
+
+def rate(env: Any, actions: Sequence[Any]) -> float:
+    started = time.process_time()
+    if isinstance(env, gym.vector.VectorEnv):
+        for batch in actions:
+            env.step(batch)
+    else:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+    return len(actions) * getattr(env, "num_envs", 1) / (time.process_time() - started)
+
+
+def rates(envs: Sequence[Any], size: int | None, steps: int, rounds: int) -> list[float]:
+    # A policy's actions are fresh in the cache, so cycle through a few batches.
+    drawn = np.random.default_rng(0).integers(2, size=steps if size is None else (27, size))
+    actions = drawn.tolist() if size is None else [drawn[at % 27] for at in range(steps)]
+    for env in envs:
+        env.reset(seed=0)
+    return list(np.max([[rate(env, actions) for env in envs] for _ in range(rounds)], axis=0))
+
+
+def against_peer(rounds: int) -> bool:
+    print("| Made with | CartPole | Risk | Reversal |\n|---|---|---|---|")
+    met, ids = True, (PEER, RISK, REVERSAL)
+    for size in (None, *SIZES):
+        envs = [gym.make_vec(x, size, "vector_entry_point") if size else gym.make(x) for x in ids]
+        peer, *ours = rates(envs, size, STEPS + 9 if size else 5 * STEPS, rounds)
+        label = f"`gym.make_vec`, {size:,}" if size else "`gym.make`"
+        cells = " | ".join(f"{one / peer:.1f}×" for one in ours)
+        print(f"| {label} | {peer / 1e6:.2f} million | {cells} |", flush=True)
+        met &= min(ours) >= AGAINST_PEER * peer
+    return met
+
+
+def with_designs(rounds: int) -> bool:
+    print(f"\n| `design=` draws | {' | '.join(f'{n:,} runs' for n in SIZES)} |\n|---|---|---|---|")
+    met = True
+    for label, (task, design) in DESIGNS.items():
+        shares = []
+        for size in SIZES:
+            envs = task.make_vec(size), task.make_vec(size, design=design)
+            # With one step for each reset. Your own task is drawn run by run, which takes long.
+            episodes = 1 if size > 1000 and task.kinds is None else 3
+            plain, drawn = rates(envs, size, episodes * (task.n_trials + 1), min(rounds, episodes))
+            shares.append(drawn / plain)
+        print(f"| {label} | {' | '.join(f'{share:.2f}' for share in shares)} |", flush=True)
+        met &= min(shares) >= WITH_DESIGN
+    return met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
     print(f"Steps per second of CPU time; Gymnasium {gym.__version__}, NumPy {np.__version__}\n")
-    print(f"| Made with | {PEER} | {' | '.join(OURS)} |\n|---|---|---|---|")
-    met = True
-    for num_envs in (None, 8, 64, 4096):
-        rates = measure(num_envs, rounds)
-        ratios = {name: rates[name] / rates[PEER] for name in OURS}
-        label = "`gym.make`" if num_envs is None else f"`gym.make_vec`, {num_envs:,}"
-        cells = " | ".join(f"{rates[name]:,.0f} ({ratios[name]:.1f}×)" for name in OURS)
-        print(f"| {label} | {rates[PEER]:,.0f} | {cells} |", flush=True)
-        met &= num_envs in (8, 64) or min(ratios.values()) >= TARGET
-    print("\n| Runs | Reversal-v0 | With `design=` |\n|---|---|---|")
-    for num_envs in (8, 64, 4096):
-        plain, drawn = (design_rate(num_envs, rounds, one) for one in (None, volatility_and_noise))
-        print(f"| {num_envs:,} | {plain:,.0f} | {drawn:,.0f} ({drawn / plain:.2f}×) |", flush=True)
-        met &= drawn >= plain / 2
-    return 0 if met else 1
+    return 0 if against_peer(rounds) & with_designs(rounds) else 1
 
 
 if __name__ == "__main__":

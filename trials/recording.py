@@ -248,7 +248,7 @@ class RecordVectorTrials(_Recorder, gym.vector.VectorWrapper):
             self._starts.append(np.stack([runs, len(self._moves) - earlier[runs]]))
             for batch, kept in zip(episodes, np.split(begun, len(episodes)), strict=True):
                 if kept.any():
-                    self._started.append(batch.only(kept))
+                    self._started.append(batch.only(np.flatnonzero(kept)))
             self._between_episodes[runs] = False
         if isinstance(actions, list | tuple) and any(isinstance(a, TimedAction) for a in actions):
             self._moves.append(np.array([*map(self._with_time, moves.tolist(), actions)], np.int64))

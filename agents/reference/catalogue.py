@@ -48,7 +48,7 @@ class _Bandit(ReferenceAgent):
 
     def __init__(self, task: Task | int, seed: Seed, rewards: tuple[float, float] | None) -> None:
         # A range that comes from a sample of trials may be overstepped.
-        self._clips = rewards is None and isinstance(task, Task) and task.kinds is None
+        self._clips = rewards is None and isinstance(task, Task) and not task.bounded
         if rewards is None and isinstance(task, Task):
             rewards = task.outcome_range
         self._low, self._high = rewards or (0.0, 1.0)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from choicegym.envs.tasks.reversal import Runs
+from choicegym.envs.tasks.reversal_runs import Runs
 from choicegym.support.arrays import Floats, Ints
 
 

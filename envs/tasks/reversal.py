@@ -1,20 +1,26 @@
 """The reversal task of McCoy & Lawson (2025), doi 10.1371/journal.pcbi.1013646."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from numbers import Integral, Real
 from string import ascii_lowercase
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from choicegym.envs.arguments import read_block_orders, shows_unchosen, whole_number
 from choicegym.envs.block_task import BlockTask, Sharing
-from choicegym.envs.sampling import balanced_flips, bounded_partition, shuffle_rows, sort_key_type
+from choicegym.envs.episodes import Episodes
+from choicegym.envs.sampling import balanced_flips, shuffle_rows, sort_key_type
 from choicegym.envs.schedules import MAX_POSITIONS, Schedules, position_names
 from choicegym.envs.task import Task
+from choicegym.envs.tasks.reversal_runs import (
+    RUN_LENGTHS,
+    draw_planned_ends,
+    plan_runs,
+    plans_by_run,
+)
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.natural_order import natural_order
 
@@ -40,29 +46,19 @@ ORDERS = (
     ("HVHN", "LVHN", "HVLN", "LVLN"),
 )
 WIN_PROBABILITY = MappingProxyType({"low": 0.75, "high": 0.65})
-RUN_LENGTHS = MappingProxyType({"low": (30, 40), "high": (15, 20)})
 TRIALS_PER_BLOCK = 135
 EXAMPLES_A_BLOCK = 1000
-MAX_PARTITION_CELLS = 10_000_000
 
 Chance: TypeAlias = float | Floats
 """One probability, or a column with one for each participant."""
 
 
-@dataclass(frozen=True)
-class Runs:
-    """How a block divides into runs, in each of which one option is the better."""
+class _Settings(NamedTuple):
+    """What fills a block's runs: single numbers, or columns with a row for each participant."""
 
-    bounds: tuple[int, int]
-    count: int | None
-    """None: runs follow one another until the block ends, which cuts the last one short."""
-
-    def draw_ends(self, n: int, n_trials: int, rng: np.random.Generator) -> Ints:
-        if self.count is not None:
-            return bounded_partition(rng, n, n_trials, self.count, self.bounds).cumsum(axis=1)
-        enough = math.ceil(n_trials / self.bounds[0])
-        lengths = rng.integers(*self.bounds, size=(n, enough), endpoint=True)
-        return lengths.cumsum(axis=1).clip(max=n_trials)
+    win: Chance
+    other: Chance | None
+    magnitudes: tuple[Any, Any] | None
 
 
 class ReversalTask(BlockTask):
@@ -94,6 +90,15 @@ class ReversalTask(BlockTask):
     population: str | None = "mccoy2025"
     outcome_coding = "wins"
     shares_by_default = True
+    _varied = (
+        "win_probability",
+        "other_probability",
+        "run_lengths",
+        "reversals",
+        "payoffs",
+        "magnitudes",
+    )
+    _unlisting = ("payoffs", "magnitudes", "options", "independent")
 
     def __init__(
         self,
@@ -126,10 +131,10 @@ class ReversalTask(BlockTask):
         if self.other_probability and not independent:
             raise ValueError("other_probability needs independent=True.")
         for level, chance in self.win_probability.items():
-            self._check_chance(level, chance)
+            self._check_chance(chance, self.other_probability.get(level))
         bounds, counts = _by_level("run_lengths", run_lengths), _by_level("reversals", reversals)
         self.runs = {
-            level: _plan_runs(level, n_trials, bounds.get(level), counts.get(level))
+            level: plan_runs(level, n_trials, bounds.get(level), counts.get(level))
             for level in dict.fromkeys(CONDITIONS[name][0] for name in names)
         }
         self._blocks = {
@@ -145,13 +150,16 @@ class ReversalTask(BlockTask):
         self._listed = self.one_winner and width == 2 and magnitudes is None
         if self._listed:
             # The paper's design has 8 distinct trials a condition. Others have too many to list.
-            self.observer, examples = "reversal runs", self._spell_out(self._list_trials())
+            self.observer, examples = (
+                "reversal runs",
+                self._spell_out(self._list_trials(), self.payoffs),
+            )
         else:
             self._code_type = self._record_type()
             rng, count = np.random.default_rng(0), -(-EXAMPLES_A_BLOCK // n_trials)
             self.trials_per_block = n_trials
             sample = [self._draw_block(block, count, rng).ravel() for block in range(len(names))]
-            examples = self._spell_out(np.concatenate(sample))
+            examples = self._spell_out(np.concatenate(sample), self.payoffs)
             self.population = None
             self.models = ("rw", "rp", "ewa") if magnitudes is None else ("rw",)
             if magnitudes is not None and width == 2:
@@ -159,7 +167,7 @@ class ReversalTask(BlockTask):
         super().__init__(examples, orders, n_trials, schedule)
         amounts = np.outer(self.payoffs, self.magnitudes or 1)
         self.outcome_range = float(amounts.min()), float(amounts.max())
-        paper = {level: _plan_runs(level, TRIALS_PER_BLOCK, None, None) for level in RUN_LENGTHS}
+        paper = {level: plan_runs(level, TRIALS_PER_BLOCK, None, None) for level in RUN_LENGTHS}
         if (
             (self.kinds is not None, feedback, len(orders[0])) == (True, "partial", len(CONDITIONS))
             and (n_trials, self.runs) == (TRIALS_PER_BLOCK, paper)
@@ -167,59 +175,73 @@ class ReversalTask(BlockTask):
         ):
             self.study = "mccoy2025"
 
-    def draws_designs(self, names: Collection[str]) -> bool:
-        drawable = {"win_probability", "run_lengths", "reversals"}
-        return self._sequences is None and set(names) <= drawable
+    def deal_varied(
+        self, varied: Mapping[str, Any], numbers: Ints, rng: np.random.Generator
+    ) -> Episodes:
+        if not varied:
+            return self.deal(numbers, rng)
+        n, given = len(numbers), {**self._made_with[1], **varied}
+        win = {**WIN_PROBABILITY, **_by_level("win_probability", given.get("win_probability"))}
+        other = _by_level("other_probability", given.get("other_probability"))
+        self._check_by_run(varied, win, other)
+        ends, longest = self._ends_by_run(given, numbers, rng)
+        magnitudes = varied.get("magnitudes", self.magnitudes)
 
-    def draw_designs(
-        self, designs: Sequence[Mapping[str, Any]], numbers: Ints, rng: np.random.Generator
-    ) -> Ints:
-        n_trials, blocks = self.trials_per_block, self._order_codes[numbers % self.n_orders]
-        chances = {level: self._chances(designs, level) for level in set(self._blocks["noise"])}
-        codes = np.empty((*blocks.shape, n_trials), self._code_type)
-        volatility = np.array(self._blocks["volatility"])
+        def draw(block: int, runs: Ints) -> Ints:
+            def mine(value: Any) -> Any:
+                return value[runs, None] if isinstance(value, np.ndarray) else value
+
+            noise = self._blocks["noise"][block]
+            sizes = magnitudes and (mine(magnitudes[0]), mine(magnitudes[1]))
+            settings = _Settings(mine(win[noise]), mine(other.get(noise)), sizes)
+            return self._fill_runs(block, ends[block][runs], settings, longest, rng)
+
+        codes = self._in_batches(numbers, draw, self._code_type)
+        payoffs = varied.get("payoffs")
+        if self.kinds is None:
+            paid = self.payoffs if payoffs is None else [one[:, None, None] for one in payoffs]
+            episodes = Episodes.of(self._spell_out(codes, paid))
+        elif payoffs is None:
+            episodes = Episodes(self.kinds, codes, {}, listed=True)
+        else:
+            amounts = np.column_stack([np.zeros(n), *payoffs])
+            episodes = Episodes(self._kinds_by_place, codes, {}, listed=True, amounts=amounts)
+        return episodes._replace(block_length=self.trials_per_block)
+
+    @cached_property
+    def _kinds_by_place(self) -> Schedules:
+        return self._spell_out(self._list_trials(), (1.0, 2.0))
+
+    def _ends_by_run(
+        self, given: Mapping[str, Any], numbers: Ints, rng: np.random.Generator
+    ) -> tuple[dict[int, Ints], int]:
+        """For each kind of block, where its runs end for each participant; and the longest run."""
+        bounds, counts = (_by_level(name, given.get(name)) for name in ("run_lengths", "reversals"))
+        n, n_trials, longest = len(numbers), self.trials_per_block, 0
+        ends: dict[int, Ints] = {}
         for level in self.runs:
-            rows, places = np.nonzero((volatility == level)[blocks])
-            plans, plan = self._plans(designs, level)
-            ends = _draw_ends(plans, plan[rows], n_trials, rng)
-            for block in np.flatnonzero(volatility == level).tolist():
-                if (mine := blocks[rows, places] == block).any():
-                    chance = chances[self._blocks["noise"][block]][rows[mine], None]
-                    longest = max(runs.bounds[1] for runs in plans)
-                    drawn = self._fill_runs(block, ends[mine], chance, longest, rng)
-                    codes[rows[mine], places[mine]] = drawn
-        return codes.reshape(len(numbers), -1)
+            blocks = [at for at, its in enumerate(self._blocks["volatility"]) if its == level]
+            plans, plan = plans_by_run(level, n_trials, bounds.get(level), counts.get(level))
+            drawn = draw_planned_ends(plans, np.resize(plan, len(blocks) * n), n_trials, rng)
+            ends |= dict(zip(blocks, drawn.reshape(len(blocks), n, -1), strict=True))
+            longest = max(longest, *(runs.bounds[1] for runs in plans))
+        return ends, longest
 
-    def _chances(self, designs: Sequence[Mapping[str, Any]], noise: str) -> Floats:
-        given = self._drawn(designs, "win_probability", noise)
-        chances = np.array([WIN_PROBABILITY[noise] if one is None else one for one in given], float)
-        for extreme in (chances.min(), chances.max()):
-            self._check_chance(noise, float(extreme))
-        return chances
-
-    def _plans(self, designs: Sequence[Mapping[str, Any]], level: str) -> tuple[list[Runs], Ints]:
-        """The distinct ways to divide a block of this volatility, and each design's."""
-        bounds, counts = (self._drawn(designs, x, level) for x in ("run_lengths", "reversals"))
-        asked: dict[Any, int] = {}
-        plan = [
-            asked.setdefault((pair if pair is None else tuple(pair), count), len(asked))
-            for pair, count in zip(bounds, counts, strict=True)
-        ]
-        return [_plan_runs(level, self.trials_per_block, *one) for one in asked], np.array(plan)
-
-    def _drawn(self, designs: Sequence[Mapping[str, Any]], name: str, level: str) -> list[Any]:
-        """An argument's value at one level in each design, None where it is left out."""
-        if name not in designs[0]:
-            return [_by_level(name, self._made_with[1].get(name)).get(level)] * len(designs)
-        if isinstance(designs[0][name], Mapping):
-            return [design[name].get(level) for design in designs]
-        return [design[name] for design in designs]
+    def _check_by_run(
+        self, varied: Mapping[str, Any], win: Mapping[str, Any], other: Mapping[str, Any]
+    ) -> None:
+        """Put the runs with the most extreme values through the checks of a single design."""
+        for level, chance in win.items():
+            for pair in _extremes(chance, other.get(level)):
+                self._check_chance(*pair)
+        for name, read in (("payoffs", _read_payoffs), ("magnitudes", _read_magnitudes)):
+            for pair in _extremes(*varied[name]) if name in varied else ():
+                read(pair)
 
     def expand(self, codes: Ints) -> Schedules:
-        return self._spell_out(codes) if self.kinds is None else super().expand(codes)
+        return self._spell_out(codes, self.payoffs) if self.kinds is None else super().expand(codes)
 
-    def _check_chance(self, noise: str, chance: Any) -> None:
-        other = self.other_probability.get(noise)
+    def _check_chance(self, chance: Any, other: Any) -> None:
         if other is not None and not (isinstance(other, Real) and 0 <= float(other) <= 1):
             raise ValueError(f"other_probability must be from 0 to 1, not {other!r}.")
         least = 1 / (2 if self.independent else len(self._labels)) if other is None else other
@@ -260,9 +282,9 @@ class ReversalTask(BlockTask):
         trials["wins"] = (best ^ best_loses)[:, None] == np.arange(2)
         return trials
 
-    def _spell_out(self, trials: Any) -> Schedules:
+    def _spell_out(self, trials: Any, payoffs: Sequence[Any]) -> Schedules:
         offered = trials["offered"].copy()
-        outcomes = np.where(np.take_along_axis(trials["wins"], offered, -1), *self.payoffs)
+        outcomes = np.where(np.take_along_axis(trials["wins"], offered, -1), *payoffs)
         inputs = {}
         if self.magnitudes is not None:
             inputs["magnitude"] = np.take_along_axis(trials["magnitudes"], offered, -1)
@@ -283,15 +305,17 @@ class ReversalTask(BlockTask):
     def _draw_block(self, block: int, n: int, rng: np.random.Generator) -> Ints:
         runs = self.runs[self._blocks["volatility"][block]]
         ends = runs.draw_ends(n, self.trials_per_block, rng)
-        chance = self.win_probability[self._blocks["noise"][block]]
-        return self._fill_runs(block, ends, chance, runs.bounds[1], rng)
+        noise = self._blocks["noise"][block]
+        other = self.other_probability.get(noise)
+        settings = _Settings(self.win_probability[noise], other, self.magnitudes)
+        return self._fill_runs(block, ends, settings, runs.bounds[1], rng)
 
     def _fill_runs(
-        self, block: int, ends: Ints, chance: Chance, longest: int, rng: np.random.Generator
+        self, block: int, ends: Ints, settings: _Settings, longest: int, rng: np.random.Generator
     ) -> Ints:
         if not self._listed:
-            return self._draw_in_full(block, ends, chance, rng)
-        wins = self._count_wins(ends, chance, rng)
+            return self._draw_in_full(block, ends, settings, rng)
+        wins = self._count_wins(ends, settings.win, rng)
         return self._draw_listed(block, _differences(ends), wins, longest, rng)
 
     def _count_wins(self, ends: Ints, chance: Chance, rng: np.random.Generator) -> Ints:
@@ -306,7 +330,7 @@ class ReversalTask(BlockTask):
         )
 
     def _draw_in_full(
-        self, block: int, ends: Ints, chance: Chance, rng: np.random.Generator
+        self, block: int, ends: Ints, settings: _Settings, rng: np.random.Generator
     ) -> Ints:
         width, shape = len(self._labels), (len(ends), self.trials_per_block)
         lengths = _differences(ends)
@@ -326,9 +350,9 @@ class ReversalTask(BlockTask):
         best = by_trial(steps.cumsum(axis=1) % width)
         # The options in turn from the best one.
         won = np.empty((*shape, width), bool)
-        won[..., 0] = spread(self._count_wins(ends, chance, rng))
+        won[..., 0] = spread(self._count_wins(ends, settings.win, rng))
         if self.independent:
-            chance = self.other_probability.get(self._blocks["noise"][block], 1 - chance)
+            chance = 1 - settings.win if settings.other is None else settings.other
             for rank in range(1, width):
                 won[..., rank] = spread(self._count_wins(ends, chance, rng))
         else:
@@ -339,8 +363,9 @@ class ReversalTask(BlockTask):
         # Each option takes each position equally often, to within one.
         turns = rng.permuted(np.arange(shape[1]) + rng.integers(width, size=(len(ends), 1)), axis=1)
         trials["offered"] = (turns[..., None] + np.arange(width)) % width
-        if self.magnitudes is not None:
-            trials["magnitudes"] = rng.uniform(*self.magnitudes, won.shape)
+        if settings.magnitudes is not None:
+            by_row = shape[0], shape[1] * width
+            trials["magnitudes"] = rng.uniform(*settings.magnitudes, by_row).reshape(won.shape)
         return np.asarray(trials)
 
     def _draw_listed(
@@ -363,16 +388,14 @@ class ReversalTask(BlockTask):
         return codes
 
 
-def _draw_ends(plans: Sequence[Runs], plan: Ints, n_trials: int, rng: np.random.Generator) -> Ints:
-    """Where the runs end in blocks that each follow one of `plans`. Spare runs are empty."""
-    sizes = np.bincount(plan, minlength=len(plans)).tolist()
-    parts = [runs.draw_ends(n, n_trials, rng) for runs, n in zip(plans, sizes, strict=True) if n]
-    ends = np.full((len(plan), max((part.shape[1] for part in parts), default=0)), n_trials)
-    order, first = plan.argsort(kind="stable"), 0
-    for part in parts:
-        ends[order[first : first + len(part)], : part.shape[1]] = part
-        first += len(part)
-    return ends
+def _extremes(first: Any, second: Any) -> list[tuple[Any, Any]]:
+    """Of two numbers by run, the pairs where either, or their gap, is least, most or NaN."""
+    if second is None:
+        return [(one, None) for one in {float(np.min(first)), float(np.max(first))}]
+    first, second = np.broadcast_arrays(np.atleast_1d(first), second)
+    measures = np.stack([first, second, first - second])
+    runs = {*measures.argmin(axis=1).tolist(), *measures.argmax(axis=1).tolist()}
+    return [(float(first[run]), float(second[run])) for run in sorted(runs)]
 
 
 def _differences(totals: Ints) -> Ints:
@@ -444,36 +467,3 @@ def _read_orders(
     if not kept or not kept <= set(CONDITIONS):
         raise ValueError(f"conditions must come from {list(CONDITIONS)}, not {conditions!r}.")
     return tuple(dict.fromkeys(tuple(name for name in order if name in kept) for order in orders))
-
-
-def _plan_runs(level: str, n_trials: int, bounds: Any, reversals: int | None) -> Runs:
-    if bounds is not None and np.shape(bounds) != (2,):
-        raise ValueError(f"run_lengths must be (shortest, longest), not {bounds!r}.")
-    shortest, longest = RUN_LENGTHS[level] if bounds is None else bounds
-    shortest = whole_number("The shortest of run_lengths", shortest)
-    longest = whole_number("The longest of run_lengths", longest, low=shortest)
-    middle = (shortest + longest) / 2
-    if reversals is None:
-        count = max(1, round(n_trials / middle))
-    else:
-        count = whole_number("reversals", reversals, 0, n_trials - 1) + 1
-    # Runs that only just fit the block would put the reversals on the same trials every time.
-    has_room = abs(n_trials - count * middle) <= count * (longest - shortest) / 4
-    if reversals is not None and bounds is None and not has_room:
-        # The paper's runs are within a seventh of their middle.
-        shortest = max(1, math.floor(n_trials / count * 6 / 7))
-        longest = math.ceil(n_trials / count * 8 / 7)
-    cells = (count - 1) * (n_trials - count * shortest + 1) * (longest - shortest + 1)
-    if reversals is None:
-        return Runs((shortest, longest), count if has_room and cells <= 10**6 else None)
-    if not count * shortest <= n_trials <= count * longest:
-        raise ValueError(
-            f"{count} runs of {shortest} to {longest} trials cannot fill a block of {n_trials} "
-            f"under {level} volatility. Leave out reversals or run_lengths, and it follows."
-        )
-    if cells > MAX_PARTITION_CELLS:
-        raise ValueError(
-            f"A block of {n_trials:,} trials is too long to fix its number of reversals. Leave "
-            "out reversals, and give run_lengths."
-        )
-    return Runs((shortest, longest), count)

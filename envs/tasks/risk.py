@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import combinations
 from numbers import Real
 from types import MappingProxyType
@@ -17,6 +18,8 @@ from choicegym.envs.arguments import (
     whole_number,
 )
 from choicegym.envs.block_task import BlockTask, Sharing
+from choicegym.envs.drawn_values import Items
+from choicegym.envs.episodes import Episodes
 from choicegym.envs.sampling import random_words, shuffle_rows, sort_key_type
 from choicegym.envs.schedules import NONE, SIDES, Schedules
 from choicegym.envs.task import Task
@@ -32,6 +35,7 @@ PAIR_COUNT = 20
 RISKY_PAIR, RISKY_PAIR_COUNT = ("risky", "sure10"), 30
 MAX_OPTIONS = 20
 MAX_KINDS = 2_000_000
+N_VERDICTS, TIED = 3, 2
 
 
 class RiskTask(BlockTask):
@@ -57,6 +61,7 @@ class RiskTask(BlockTask):
     observer = "dealt payoffs"
     deals_stimuli = True
     shares_by_default = False
+    _varied = _unlisting = ("options",)
     payoffs: dict[str, tuple[Floats, Floats]]
     """Label -> its outcomes in the gain block, in model units, and their probabilities."""
     pair_counts: dict[tuple[str, str], int]
@@ -96,11 +101,14 @@ class RiskTask(BlockTask):
                 f"These options and pairs make over {MAX_KINDS:,} distinct trials. Use fewer "
                 "pairs or amounts."
             )
-        self._thresholds: list[Floats] = [
-            np.cumsum(np.outer(self.payoffs[a][1], self.payoffs[b][1]))[:-1]
-            for a, b in self.pair_counts
-        ]
-        super().__init__(self._list_kinds(domains), orders, int(self._counts.sum()), schedule)
+        self._domains: tuple[str, ...] = domains
+        self._thresholds: list[Ints] = self._thresholds_of(
+            [odds for _, odds in self.payoffs.values()]
+        )
+        amounts = [values for values, _ in self.payoffs.values()]
+        means = np.array([values @ odds for values, odds in self.payoffs.values()])
+        kinds = self._list_kinds(_signed(amounts, domains), self._verdicts(means)[None])
+        super().__init__(kinds, orders, int(self._counts.sum()), schedule)
         # The paper's largest payoff is 2.
         self.outcome_size = max(np.abs(amounts).max() for amounts, _ in self.payoffs.values()) / 2
         # Adding 0 turns the loss block's -0.0 into 0.0.
@@ -142,60 +150,137 @@ class RiskTask(BlockTask):
             payoff[amount * self.unit] += chance
         return dict(payoff)
 
-    def _list_kinds(self, domains: tuple[str, ...]) -> Schedules:
-        n_options = len(self.payoffs)
-        pairs = np.repeat(self._pairs, self._n_draws, axis=0).astype(np.int8)
-        amounts = np.array(
-            [
-                (first, second)
-                for a, b in self.pair_counts
-                for first in self.payoffs[a][0]
-                for second in self.payoffs[b][0]
-            ]
-        )
-        shape = (len(domains), len(pairs), n_options, n_options, 2)
-        block, draw, first_shown, second_shown, swap = np.indices(shape).reshape(5, -1)
+    def deal_varied(
+        self, varied: Mapping[str, Any], numbers: Ints, rng: np.random.Generator
+    ) -> Episodes:
+        if not varied:
+            return self.deal(numbers, rng)
+        drawn = [_read_by_run(label, varied["options"][label]) for label in self.payoffs]
+        amounts = [values / self.unit for values, _ in drawn]
+        odds = [chances for _, chances in drawn]
+        means = np.column_stack([(x * p).sum(axis=1) for x, p in zip(amounts, odds, strict=True)])
+        verdicts, thresholds = self._verdicts(means), self._thresholds_of(odds)
+
+        def draw(block: int, runs: Ints) -> Ints:
+            mine = [one if one.ndim == 1 else one[:, runs, None] for one in thresholds]
+            return self._draw_pairs(block, len(runs), mine, verdicts[runs], rng)
+
+        kinds = self._kinds_by_place
+        codes = self._in_batches(numbers, draw, np.uint16 if len(kinds) <= 2**16 else np.uint32)
+        paid = np.hstack([np.zeros((len(numbers), 1)), *_signed(amounts, self._domains)])
+        return Episodes(kinds, codes, {}, True, self.trials_per_block, paid)
+
+    @cached_property
+    def _kinds_by_place(self) -> Schedules:
+        """The kinds for any amounts: with places for outcomes, and once for each verdict."""
+        n_amounts = sum(len(amounts) for amounts, _ in self.payoffs.values())
+        places = 1.0 + np.arange(len(self._domains) * n_amounts).reshape(-1, n_amounts)
+        return self._list_kinds(places, np.indices((N_VERDICTS, len(self._pairs)))[0])
+
+    def _verdicts(self, means: Floats) -> Ints:
+        """By pair: 0 if the first option has the higher mean, 1 if the second, and 2 if neither."""
+        first, second = means[..., self._pairs[:, 0]], means[..., self._pairs[:, 1]]
+        return np.where(np.isclose(first, second, rtol=1e-9, atol=1e-12), TIED, first < second)
+
+    def _thresholds_of(self, odds: Sequence[Floats]) -> list[Ints]:
+        """For each pair, the 32-bit numbers that part its draws. Odds by run add a last axis."""
+        thresholds = []
+        for first, second in self._pairs.tolist():
+            both = odds[first][..., :, None] * odds[second][..., None, :]
+            edges = both.reshape(*both.shape[:-2], -1)[..., :-1].cumsum(axis=-1)
+            thresholds.append((edges.T * 2**32).astype(np.int64))
+        return thresholds
+
+    def _list_kinds(self, amounts: Floats, verdicts: Ints) -> Schedules:
+        """`amounts` is [domain, each option's amounts in turn], and `verdicts` is [case, pair]."""
+        n_options, domains = len(self.payoffs), self._domains
+        sizes = [len(values) for values, _ in self.payoffs.values()]
+        places = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+        paid = np.array([(x, y) for a, b in self._pairs for x in places[a] for y in places[b]])
+        pair = np.repeat(np.arange(len(self._pairs)), self._n_draws)
+        pairs = self._pairs[pair].astype(np.int8)
+        shape = (len(domains), len(verdicts), len(pairs), n_options, n_options, 2)
+        block, case, draw, first_shown, second_shown, swap = np.indices(shape).reshape(6, -1)
         shown = np.stack([first_shown, second_shown]).astype(np.int8)
-        sign = np.array([DOMAIN_SIGNS[domain] for domain in domains])[block]
-        left, right = pairs[draw, swap], pairs[draw, 1 - swap]
-        means = np.array([values @ odds for values, odds in self.payoffs.values()])
-        better = np.where(sign * (means[left] - means[right]) > 0, left, right)
-        tied = np.isclose(means[left], means[right], rtol=1e-9, atol=1e-12)
+        sides = draw[:, None], swap[:, None] ^ np.arange(2)
+        verdict = verdicts[case, pair[draw]]
+        is_loss = np.array([DOMAIN_SIGNS[domain] < 0 for domain in domains])[block]
         return Schedules(
             options=tuple(self.payoffs),
             blocks={"block": domains, "domain": domains},
             positions=SIDES,
             block=block.astype(np.int8),
-            offered=np.column_stack([left, right]),
-            outcomes=sign[:, None] * amounts[draw[:, None], swap[:, None] ^ np.arange(2)] + 0.0,
-            best=np.where(tied, np.int8(NONE), better),
+            offered=pairs[sides],
+            outcomes=amounts[block[:, None], paid[sides]],
+            best=np.where(verdict == TIED, np.int8(NONE), pairs[draw, (verdict ^ is_loss) & 1]),
             stimuli=np.ascontiguousarray(np.where(swap, shown[::-1], shown).T),
             shown=np.full(len(block), shows_unchosen(self.feedback)),
         )
 
     def _draw_block(self, block: int, n: int, rng: np.random.Generator) -> Ints:
+        return self._draw_pairs(block, n, self._thresholds, None, rng)
+
+    def _draw_pairs(
+        self,
+        block: int,
+        n: int,
+        thresholds: Sequence[Ints],
+        verdicts: Ints | None,
+        rng: np.random.Generator,
+    ) -> Ints:
+        """Codes into `kinds`, or with each run's `verdicts` into `_kinds_by_place`."""
         n_options = self.n_stimuli
-        value_bits = (self._n_shuffled - 1).bit_length()
+        n_values = self._n_shuffled * (1 if verdicts is None else N_VERDICTS)
+        value_bits = (n_values - 1).bit_length()
         word = sort_key_type(value_bits, self.trials_per_block)
         shown = rng.random((n, n_options)).argsort(axis=1)
         first_draw = np.cumsum(self._n_draws) - self._n_draws
         by_pair = (first_draw * n_options + shown[:, self._pairs[:, 0]]) * n_options
         by_pair += shown[:, self._pairs[:, 1]]
+        if verdicts is not None:
+            by_pair += verdicts * self._n_shuffled
         keys = np.repeat(by_pair.astype(word), self._counts, axis=1)
         end = 0
-        for count, thresholds in zip(self._counts.tolist(), self._thresholds, strict=True):
+        for count, edges in zip(self._counts.tolist(), thresholds, strict=True):
             end += count
-            if len(thresholds):
+            if len(edges):
                 chance = random_words(rng, (n, count), np.uint32)
-                draw = sum(chance >= int(threshold * 2**32) for threshold in thresholds)
+                # NumPy compares with a Python number without widening the array.
+                draw = sum(chance >= edge for edge in (edges if edges.ndim > 1 else edges.tolist()))
                 keys[:, end - count : end] += np.multiply(
                     draw, n_options**2, dtype=word, casting="unsafe"
                 )
-        codes: Ints = shuffle_rows(rng, keys, value_bits).astype(self._code_type)
-        codes += block * self._n_shuffled
+        narrow = np.uint16 if 2 * len(self._domains) * n_values <= 2**16 else np.uint32
+        codes: Ints = shuffle_rows(rng, keys, value_bits).astype(narrow)
+        codes += block * n_values
         codes += codes
         codes += random_words(rng, (n, self.trials_per_block), np.uint8) & np.uint8(1)
         return codes
+
+
+def _signed(amounts: Sequence[Floats], domains: Sequence[str]) -> Floats:
+    """The options' amounts in turn, for each domain."""
+    joined = np.concatenate(amounts, axis=-1)
+    return np.array([DOMAIN_SIGNS[domain] * joined + 0.0 for domain in domains])
+
+
+def _read_by_run(label: str, payoff: Any) -> tuple[Floats, Floats]:
+    """`read_payoff` for arrays by run. Equal odds, which all runs share, have no such axis."""
+    if isinstance(payoff, Mapping):
+        payoff = Items(list(payoff), list(payoff.values()))
+    if isinstance(payoff, Items):
+        odds = np.column_stack(payoff.value)
+        amounts = np.broadcast_to(np.array(payoff.key, float).T, odds.shape)
+    else:
+        amounts = np.atleast_2d(payoff).T
+        odds = np.full(amounts.shape[1], 1 / amounts.shape[1])
+    total = odds.sum(axis=-1, keepdims=True)
+    if not (sound := np.isfinite(amounts) & (odds >= 0) & (abs(total - 1) <= 1e-6)).all():
+        run = int(sound.all(axis=1).argmin())
+        pairs = zip(amounts[run].tolist(), np.broadcast_to(odds, sound.shape)[run], strict=True)
+        chances: dict[float, float] = {amount: float(chance) for amount, chance in pairs}
+        read_payoff(label, chances)
+    return amounts, odds / total
 
 
 def _read_options(options: Mapping[str, Payoff], unit: float) -> dict[str, tuple[Floats, Floats]]:

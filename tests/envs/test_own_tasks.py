@@ -70,6 +70,13 @@ TASKS = {
     "complete risk": cg.RiskTask(feedback="complete", pair_counts=1, block_order=["loss"]),
     "drawn at once": cg.TaskFamily(cg.ReversalTask(trials_per_block=8, conditions="LVLN"), runs),
     "drawn lengths": cg.TaskFamily(Drifting(), lambda rng: {"length": int(1 + rng.exponential(4))}),
+    "drawn amounts": cg.TaskFamily(
+        cg.RiskTask(feedback="complete", block_order="loss"),
+        lambda rng: {
+            "options": {"a": 5, "b": (0, rng.uniform(5, 15))},
+            "pair_counts": int(rng.integers(3, 9)),
+        },
+    ),
     "drawn blocks": cg.TaskFamily(
         cg.ReversalTask(),
         lambda rng: {
