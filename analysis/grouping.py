@@ -10,6 +10,7 @@ import pandas as pd
 from choicegym.analysis.roles import ROLES
 from choicegym.analysis.trial_design import TrialDesign
 from choicegym.support.arrays import Floats, Ints
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.headers import find_column
 from choicegym.trials.labels import EMPTY, listing, natural_key
 from choicegym.trials.schema import CONDITION_COLUMNS
@@ -104,7 +105,7 @@ class Factors:
         codes, sets = self.sets
         roles = self._design.roles
         labels = [_type_label([roles[code] for code in one if code != EMPTY]) for one in sets]
-        merged, levels = pd.factorize(pd.Series(labels, dtype="str"))
+        merged, levels = pd.factorize(pd.Series(labels, dtype=STR))
         return _sorted(merged[codes], pd.Index(levels))
 
     def _series(self, codes: Ints) -> Ints:
@@ -114,7 +115,9 @@ class Factors:
 
     def _presentation(self) -> Factor:
         series = pd.Series(self._series(self["trial_type"].codes))
-        return _numeric(series.groupby(series, sort=False).cumcount().to_numpy(float) + 1)
+        return _numeric(
+            series.groupby(series, sort=False, observed=True).cumcount().to_numpy(float) + 1
+        )
 
     def _since_reversal(self) -> Factor:
         """0 on the first trial with a new better option."""
@@ -168,7 +171,7 @@ def _numeric(values: Floats | Ints) -> Factor:
 
 
 def _sorted(codes: Ints, levels: pd.Index) -> Factor:
-    if levels.dtype in ("str", "string", "object"):
+    if levels.dtype == object or isinstance(levels.dtype, pd.StringDtype):
         keys = [(_RANK.get(str(level), len(_RANK)), natural_key(str(level))) for level in levels]
         order = np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
     else:

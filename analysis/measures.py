@@ -7,6 +7,7 @@ from choicegym.analysis.grouping import By, Factors, names_in
 from choicegym.analysis.indicators import MEASURES
 from choicegym.analysis.roles import Roles
 from choicegym.analysis.scoring import Scorer, indexed
+from choicegym.support.pandas_versions import snapshot
 from choicegym.trials.index import TrialIndex
 
 _INDICATORS = ("accuracy", "win_stay", "lose_shift", "risky_choice")
@@ -68,7 +69,7 @@ def trial_indicators(
     play, factors = scorer.play(), Factors(scorer.design, bin_size=bin_size)
     position = np.empty_like(index.rows)
     position[index.rows] = np.arange(len(position))
-    table = index.frame.copy(deep=False)
+    table = snapshot(index.frame)
     for name in names_in(by):
         if name not in table:
             codes, levels = factors[name]

@@ -36,6 +36,7 @@ from choicegym.fitting.results.participants_table import participants_table
 from choicegym.fitting.results.population_table import population_tables
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.support.arrays import Seed
+from choicegym.support.pandas_versions import snapshot
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads
 from choicegym.trials.index import index_trials
@@ -104,8 +105,7 @@ def fit(
     _check_method(method, structure, priors, sampling)
     if participants is not None:
         trials = join_participants(trials, participants)
-    # A shallow copy is enough to keep the caller's later edits out of the fit.
-    index = index_trials(trials.copy(deep=False) if isinstance(trials, pd.DataFrame) else trials)
+    index = index_trials(snapshot(trials) if isinstance(trials, pd.DataFrame) else trials)
     ranges = sampled_links(model, [*(links or ()), *structure.fixed]) if method == "mcmc" else {}
     described, design, choices, full_priors, restarts = prepare(
         index, model, structure, reset, priors, {**ranges, **(links or {})}

@@ -79,7 +79,9 @@ def _gaps(report: PaperReport, study: Study) -> None:
     if absent := [level for level in study.expected_levels if level not in study.levels]:
         report.note(f"No participant has a {' or '.join(absent)} block.")
     answered = study.trials["choice"].notna()
-    played = answered.groupby([study.trials["participant"], study.trials[study.factor]]).any()
+    played = answered.groupby(
+        [study.trials["participant"], study.trials[study.factor]], observed=True
+    ).any()
     lacks = ~played.unstack(fill_value=False)[study.levels]
     lacks = lacks[lacks.any(axis=1)]
     if len(lacks):

@@ -9,6 +9,7 @@ from choicegym.analysis.roles import ROLES, Roles, assign_roles
 from choicegym.analysis.valence import domain_signs
 from choicegym.envs.tasks.reversal import CONDITIONS
 from choicegym.support.lists import listing
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.index import index_trials
 from choicegym.trials.offers import option_columns
 
@@ -42,14 +43,12 @@ def as_reversal_study(trials: pd.DataFrame) -> pd.DataFrame:
     """With `condition`, `volatility` and `noise`, from whichever of them or `block` names them."""
     found = {}
     if all(factor in trials for factor in FACTORS):
-        initials = [trials[f].astype("str").str.strip().str.upper() for f in FACTORS]
-        volatility, noise = (
-            level.map({"LOW": "L", "HIGH": "H"}).astype("str") for level in initials
-        )
+        initials = [trials[f].astype(STR).str.strip().str.upper() for f in FACTORS]
+        volatility, noise = (level.map({"LOW": "L", "HIGH": "H"}).astype(STR) for level in initials)
         found["volatility and noise"] = volatility + "V" + noise + "N"
     for column in ("condition", "block"):
         if column in trials:
-            found[column] = trials[column].astype("str").str.strip().str.upper()
+            found[column] = trials[column].astype(STR).str.strip().str.upper()
     known = {name: labels for name, labels in found.items() if labels.isin(list(CONDITIONS)).all()}
     if not known:
         raise ValueError(
@@ -71,7 +70,5 @@ def as_reversal_study(trials: pd.DataFrame) -> pd.DataFrame:
 
 def _described(trials: pd.DataFrame) -> str:
     present = [column for column in ("condition", *FACTORS, "block") if column in trials]
-    values = [
-        f"{c} has {listing(trials[c].astype('str').fillna('empty').unique())}" for c in present
-    ]
+    values = [f"{c} has {listing(trials[c].astype(STR).fillna('empty').unique())}" for c in present]
     return f"Here {'; '.join(values)}." if values else "There are no such columns."

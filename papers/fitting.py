@@ -86,7 +86,7 @@ def add_convergence(report: PaperReport) -> None:
             f"so do not rely on their numbers: {listing(failed['fit'], 4)}."
         )
     worst = {"max_r_hat": ("max_r_hat", "max"), "min_ess": ("min_ess", "min")}
-    digest = verdicts.groupby("method", sort=False).agg(
+    digest = verdicts.groupby("method", sort=False, observed=True).agg(
         fits=("fit", "size"),
         converged=("converged", "sum"),
         **(worst if "min_ess" in verdicts else {}),

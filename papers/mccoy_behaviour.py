@@ -71,7 +71,7 @@ class Behaviour:
 
     def bayes_factors(self, name: str, **design: Any) -> None:
         table = self.each(stats.bayes_factors, seed=self.seed, **design)
-        best = table.groupby("measure", sort=False).head(_SHOWN_MODELS)
+        best = table.groupby("measure", sort=False, observed=True).head(_SHOWN_MODELS)
         explained = best.rename(
             columns={"r_squared": "estimate", "r_squared_low": "low", "r_squared_high": "high"}
         )
@@ -104,7 +104,7 @@ def effects_text(table: pd.DataFrame, involving: str = "") -> str:
     found = significant(tested)
     told = [
         f"on {words(measure)} ({', '.join(dict.fromkeys(rows['term'].map(words)))})"
-        for measure, rows in found.groupby("measure", sort=False)
+        for measure, rows in found.groupby("measure", sort=False, observed=True)
     ]
     return f"{series(told)}, out of {len(tested)} uncorrected test{'s' * (len(tested) != 1)}"
 
@@ -161,7 +161,7 @@ def _describe(behaviour: Behaviour, names: list[str]) -> None:
         plots.conditions(cells, names, x="condition"),
         "Each participant's measures, with the mean and its standard error.",
     )
-    grouped = cells.groupby("condition")[names]
+    grouped = cells.groupby("condition", observed=True)[names]
     means, spreads = grouped.mean().map(number, decimals=3), grouped.std().map(number, decimals=3)
     summary = means + " (" + spreads + ")" + grouped.count().map(of_some)
     caption = "Mean (SD) by condition. The CSV has each participant."

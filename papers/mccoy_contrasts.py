@@ -163,7 +163,7 @@ def _middle(row: pd.Series) -> float:
 def _meaningful(table: pd.DataFrame) -> str:
     """The differences whose interval excludes 0, by contrast."""
     told = []
-    for name, rows in excluding_zero(table).groupby("contrast", sort=False):
+    for name, rows in excluding_zero(table).groupby("contrast", sort=False, observed=True):
         changes = [
             f"{_SHORT.get(parameter) or words(parameter)} {'+' * (change > 0)}{number(change)}"
             for parameter, change in zip(rows["parameter"], rows["estimate"], strict=True)

@@ -82,7 +82,11 @@ def _block_orders(study: Study) -> list[pd.Series]:
     if "block_index" not in study.trials:
         raise ValueError("They need a 'block_index' column: each block's place in the run.")
     blocks = study.trials[["participant", "block_index", "condition"]].drop_duplicates()
-    runs = blocks.sort_values("block_index").groupby("participant")["condition"].agg(tuple)
+    runs = (
+        blocks.sort_values("block_index")
+        .groupby("participant", observed=True)["condition"]
+        .agg(tuple)
+    )
     runs = runs[runs.map(lambda run: set(run) == set(study.levels))]
     orders = runs.map(" ".join).rename("block_order")
     if orders.nunique() < 2 or len(study.levels) < 2:

@@ -7,6 +7,7 @@ from choicegym.papers.mccoy_behaviour import Behaviour, effects_text, varied_fac
 from choicegym.papers.study import Study
 from choicegym.papers.wording import LEVEL, correlation_text, f_text, words
 from choicegym.studies.reports.parts import or_say_why
+from choicegym.support.pandas_versions import STR
 
 GROUPS = ("low anxiety", "high anxiety")
 CHANGES = {
@@ -25,7 +26,7 @@ def anxiety_groups(study: Study) -> tuple[pd.Series, str]:
     tertiles = study.paper.experiment == 1
     split = stats.tertile_split if tertiles else stats.median_split
     table = split(study.traits.scores[["anxiety"]].reset_index(), "anxiety")
-    named = table.set_index("participant")["group"].astype("str") + " anxiety"
+    named = table.set_index("participant")["group"].astype(STR) + " anxiety"
     groups = named[named.isin(GROUPS)].astype(pd.CategoricalDtype(list(GROUPS)))
     low, high = (int((groups == group).sum()) for group in GROUPS)
     if min(low, high) < FEWEST_IN_A_GROUP:
@@ -33,7 +34,7 @@ def anxiety_groups(study: Study) -> tuple[pd.Series, str]:
             f"The split leaves {low} low and {high} high in anxiety, and a group needs "
             f"{FEWEST_IN_A_GROUP}."
         )
-    scores = study.traits.scores["anxiety"].groupby(groups)
+    scores = study.traits.scores["anxiety"].groupby(groups, observed=True)
     text = (
         f"{'The outer tertiles' if tertiles else 'A median split'} gave {low} participants low in "
         f"anxiety (scores up to {scores.max().iloc[0]:g}) and {high} high (from "
@@ -143,7 +144,9 @@ def _balance(behaviour: Behaviour, groups: pd.Series) -> None:
     variables = [trait for trait in ("age", "gender") if trait in study.traits]
     if "block_index" in study.trials:
         ordered = study.trials.sort_values("block_index")
-        people["first_condition"] = ordered.groupby("participant")["condition"].first()
+        people["first_condition"] = ordered.groupby("participant", observed=True)[
+            "condition"
+        ].first()
         variables += ["first_condition"] * (people["first_condition"].nunique() > 1)
     behaviour.report.attach("groups", people)
     if variables:

@@ -30,7 +30,9 @@ def add_fits(
     """Also return one condition's fits of every model, whose settings all the others share."""
     samples = {EVERYONE: study.trials["participant"].unique()}
     if groups is not None:
-        samples |= {str(name): part.index.to_numpy() for name, part in groups.groupby(groups)}
+        samples |= {
+            str(name): part.index.to_numpy() for name, part in groups.groupby(groups, observed=True)
+        }
     winners: Winners = {}
     rankings, populations = {}, {}
     described: list[Fit] = []
@@ -76,7 +78,7 @@ def _ranking(fits: dict[str, Fit]) -> pd.DataFrame:
 def _compare(report: PaperReport, table: pd.DataFrame) -> None:
     cells = ["sample", "condition"]
     criterion = "LOOIC" if "looic" in table else "iBIC"
-    best = table.groupby(cells, sort=False).head(1)
+    best = table.groupby(cells, sort=False, observed=True).head(1)
     wins = best["model"].value_counts()
     # The published wins are out of 4 and 8 comparisons of all six models.
     full = best["sample"] == EVERYONE
@@ -105,12 +107,18 @@ def _compare(report: PaperReport, table: pd.DataFrame) -> None:
             f"{(best['high_pareto_k'] > 0).sum()} of the {len(best)} winning fits are among them."
         )
     _plot(report, table[table["sample"] == table["sample"].iloc[0]], criterion)
-    wide = table.groupby([*cells, "model"], sort=False)["difference"].first().unstack(sort=False)
+    wide = (
+        table.groupby([*cells, "model"], sort=False, observed=True)["difference"]
+        .first()
+        .unstack(sort=False)
+    )
     # The space keeps a model's name as it is typed.
     shown: Any = wide.round(1).map("{:,.1f}".format).rename(columns="{} ".format)
     caption = f"{criterion} above the best model of each row, which has 0."
     if "hbayesdm_looic" in table:
-        theirs = table.loc[table.groupby(cells, sort=False)["hbayesdm_looic"].idxmin()]
+        theirs = table.loc[
+            table.groupby(cells, sort=False, observed=True)["hbayesdm_looic"].idxmin()
+        ]
         shown["Best by hBayesDM's LOOIC"] = theirs.set_index(cells)["model"]
         caption += (
             " Ours integrates out the left-out participant's parameters. The paper's, from "
@@ -121,7 +129,7 @@ def _compare(report: PaperReport, table: pd.DataFrame) -> None:
 
 def _doubts(table: pd.DataFrame) -> str:
     """How many of the comparisons are close, or rest on a fit that did not converge."""
-    comparisons = table.groupby(["sample", "condition"], sort=False)
+    comparisons = table.groupby(["sample", "condition"], sort=False, observed=True)
     second = comparisons.nth(1)
     close = int((~is_clear(second["difference"], second["difference_se"])).sum())
     unsure = int((~comparisons["converged"].all()).sum())

@@ -19,6 +19,7 @@ from choicegym.papers.wording import (
 )
 from choicegym.studies.reports.fit_contrasts import formula_effects
 from choicegym.studies.reports.parts import or_say_why
+from choicegym.support.pandas_versions import STR
 from choicegym.support.progress import progress
 
 # The change that the paper plots against each trait.
@@ -46,7 +47,7 @@ def _changes(
     report: PaperReport, study: Study, fitter: Fitter, changes: pd.DataFrame, trait: str
 ) -> None:
     tests = stats.correlations(changes, RATES, trait, by="change")
-    tests = tests.rename(columns={"x": "parameter"}).astype({"change": "str"})
+    tests = tests.rename(columns={"x": "parameter"}).astype({"change": STR})
     scores, names, effects = study.traits.standardised([trait]), tests["change"].unique(), []
     with progress(f"Estimating the effects of {trait}", len(names), "fits") as advance:
         for name in names:

@@ -91,7 +91,7 @@ def add_risk_preference(report: PaperReport, study: Study) -> None:
 
 def _risky_rates(report: PaperReport, study: Study) -> None:
     rates, told = study.ordered(scores(study, "risky_choice")), []
-    for domain, rate in rates.groupby("domain")["risky_choice"]:
+    for domain, rate in rates.groupby("domain", observed=True)["risky_choice"]:
         report.values |= {f"risky mean {domain}": rate.mean(), f"risky sd {domain}": rate.std()}
         told.append(f"{number(rate.mean(), 3)} (SD {number(rate.std(), 3)}) in the {domain} domain")
     report.finding(f"The risky option was chosen over the sure 10 at a rate of {series(told)}.")

@@ -39,7 +39,7 @@ def add_parameters_and_choices(report: PaperReport, study: Study, table: pd.Data
 def _risky_choices(report: PaperReport, table: pd.DataFrame) -> None:
     correlations = stats.correlations(table, PREDICTORS, "risky_choice", by="domain")
     told = []
-    for name, rows in correlations.groupby("x", sort=False):
+    for name, rows in correlations.groupby("x", sort=False, observed=True):
         found = dict(zip(rows["domain"], rows["r"], strict=True))
         report.values |= {f"r {name} {domain}": r for domain, r in found.items()}
         each = (f"{correlation_text(row)} in {row['domain']}" for _, row in rows.iterrows())
@@ -55,7 +55,7 @@ def _risky_choices(report: PaperReport, table: pd.DataFrame) -> None:
     )
     report.attach("risky_choice_correlations", correlations)
     regressions = []
-    for domain, part in table.groupby("domain"):
+    for domain, part in table.groupby("domain", observed=True):
         coefficients, model = stats.regression(part, "risky_choice", PREDICTORS)
         fitted = model.iloc[0]
         report.values[f"r squared {domain}"] = fitted["r_squared"]

@@ -70,7 +70,7 @@ def _correlations(
     cells = tests.assign(
         cell=[f"{number(row['r'])} ({p_text(row['p'])})" for _, row in tests.iterrows()]
     ).rename(columns={"x": "parameter"})
-    wide = cells.groupby(["domain", "parameter", "y"], sort=False)["cell"].first()
+    wide = cells.groupby(["domain", "parameter", "y"], sort=False, observed=True)["cell"].first()
     report.results(
         "trait_correlations",
         tests,
@@ -86,7 +86,7 @@ def _regressions(
     regress = stats.hierarchical_regression if len(traits) > 1 else stats.regression
     found: dict[tuple[object, str], Regression] = {
         (domain, parameter): regress(part, parameter, traits)
-        for domain, part in table.groupby("domain")
+        for domain, part in table.groupby("domain", observed=True)
         for parameter in parameters
     }
     keys = ["domain", "parameter", None]
@@ -187,7 +187,7 @@ def _in_hierarchy(
         f"Estimated inside the hierarchy, {len(excluding_zero(effects))} of {len(effects)} trait "
         f"effects have an 89% interval that excludes 0; {by_chance(len(effects))}."
     )
-    for domain, part in effects.groupby("domain"):
+    for domain, part in effects.groupby("domain", observed=True):
         report.figure(
             f"trait_effects_{domain}",
             plots.intervals(

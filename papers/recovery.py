@@ -52,7 +52,9 @@ def add_mccoy_recovery(
             table.assign(simulated=True),
             f"Parameter recovery of {name}: the correlation of true and estimated values in one "
             f"simulated cohort from each condition's fit, refitted by {fitter.method}.",
-            table.groupby(["parameter", "condition"], sort=False)["r"].first().unstack(sort=False),
+            table.groupby(["parameter", "condition"], sort=False, observed=True)["r"]
+            .first()
+            .unstack(sort=False),
         )
         report.paragraph(
             f"The rest of this section repeats the design of {next(iter(winners))} in the full "

@@ -147,9 +147,11 @@ def load_study(
     skipped = {} if screened or keep_all else unmet_needs(trials, paper.rules)
     rules = [] if screened or keep_all else [rule for rule in paper.rules if rule not in skipped]
     trials, failures = apply_exclusions(trials, rules)
-    reasons = failures.groupby("participant", sort=False)["reason"]
+    reasons = failures.groupby("participant", sort=False, observed=True)["reason"]
     excluded |= {str(who): "; ".join(why) for who, why in reasons}
-    answered = trials["choice"].notna().groupby(trials["participant"], sort=False).any()
+    answered = (
+        trials["choice"].notna().groupby(trials["participant"], sort=False, observed=True).any()
+    )
     if len(silent := answered.index[~answered]):
         excluded |= dict.fromkeys(map(str, silent), "made no choice")
         trials = trials[~trials["participant"].isin(silent)].reset_index(drop=True)

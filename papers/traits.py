@@ -99,7 +99,7 @@ def _column(trials: pd.DataFrame, trait: str, named: Mapping[str, str]) -> str |
 
 
 def _by_participant(trials: pd.DataFrame, trait: str, column: str) -> pd.Series:
-    grouped = trials.groupby("participant", sort=False)[column]
+    grouped = trials.groupby("participant", sort=False, observed=True)[column]
     advice = f"Correct it, or leave it out with --trait {trait}= (traits={{{trait!r}: ''}})."
     if len(varying := grouped.nunique().loc[lambda distinct: distinct > 1]):
         raise ValueError(

@@ -27,7 +27,7 @@ def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:
         runs = np.append(own[:1], own[1:].compress(own[1:] != own[:-1])).astype(np.intp)
         if np.bincount(runs + 1, minlength=len(categories) + 1)[1:].all():
             return own, categories.tolist()
-    codes, values = pd.factorize(column.array)
+    codes, values = column.array.factorize()
     return codes.astype(code_type(len(values))), values.tolist()
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from choicegym.support.arrays import Bools, Floats, Ints
 from choicegym.support.lists import as_list
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, listing, relabel
@@ -161,7 +162,7 @@ def find_exclusions(trials: Frame, rules: str | Iterable[str]) -> pd.DataFrame:
     failures.sort(key=lambda failure: failure[0])
     rows = [(study.index.participants[who], *rest) for who, *rest in failures]
     table = pd.DataFrame(rows, columns=["participant", "rule", "value", "threshold", "reason"])
-    texts = table.astype({"participant": "str", "rule": "str", "reason": "str"})
+    texts = table.astype(dict.fromkeys(("participant", "rule", "reason"), STR))
     return texts.astype({"value": "float64", "threshold": "float64"})
 
 

@@ -5,6 +5,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import pandas as pd
 import pyarrow as pa
 
+from choicegym.support.pandas_versions import from_arrow
+
 
 @runtime_checkable
 class ArrowFrame(Protocol):
@@ -22,7 +24,7 @@ def as_pandas(value: Any) -> Any:
         return value
     # With an empty cell among them, long whole numbers such as IDs would be rounded to floats.
     table = pa.table(value)
-    return table.to_pandas(integer_object_nulls=any(map(_is_long, table.columns)))
+    return from_arrow(table, integer_object_nulls=any(map(_is_long, table.columns)))
 
 
 def _is_long(column: pa.ChunkedArray) -> bool:

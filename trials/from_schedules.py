@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from choicegym.envs.schedules import NONE, Schedules
 from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.pandas_versions import STR
 
 
 def trial_table(
@@ -92,4 +93,4 @@ def trial_table(
 def _text(labels: Sequence[str], codes: Ints) -> Any:
     missing = codes == NONE
     indices = pa.array(np.ascontiguousarray(codes), mask=missing if missing.any() else None)
-    return pd.array(pa.array(labels, pa.large_string()).take(indices), dtype="str")
+    return pd.array(pa.array(labels, pa.large_string()).take(indices), dtype=STR)

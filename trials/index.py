@@ -345,7 +345,11 @@ class TrialIndex:
         block_index = self._numbers("block_index")[firsts] if given else None
         follows = follows_in_time(self.order, self.trial, block_index)
         chain = np.repeat(np.cumsum(~follows), np.diff(self.block_starts))
-        first_chain = pd.Series(chain).groupby([self.participant, *reset_codes]).transform("first")
+        first_chain = (
+            pd.Series(chain)
+            .groupby([self.participant, *reset_codes], observed=True)
+            .transform("first")
+        )
         self.refuse(
             chain != first_chain.to_numpy(),
             "block" if has_values(self.frame, "block") else "block_index",

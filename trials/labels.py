@@ -12,6 +12,7 @@ from choicegym.support.arrays import Ints
 from choicegym.support.lists import listing as listing
 from choicegym.support.natural_order import natural_key as natural_key
 from choicegym.support.natural_order import natural_order as natural_order
+from choicegym.support.pandas_versions import STR, is_text
 from choicegym.trials.codes import EMPTY as EMPTY
 from choicegym.trials.codes import factorize, map_columns, recode
 
@@ -65,19 +66,19 @@ def encode(
 
 def _text_rows(columns: list[pd.Series]) -> int:
     """How many rows there are to share among threads."""
-    return len(columns[0]) if len(columns) > 1 and columns[0].dtype == "str" else 0
+    return len(columns[0]) if len(columns) > 1 and is_text(columns[0]) else 0
 
 
 def decode(codes: Ints, labels: Iterable[str]) -> pd.Series:
     """The text column that `codes` stand for."""
     empty = codes == EMPTY
     positions = pa.array(codes, mask=empty if empty.any() else None)
-    return pd.Series(pa.array(list(labels), pa.large_string()).take(positions), dtype="str")
+    return pd.Series(pa.array(list(labels), pa.large_string()).take(positions), dtype=STR)
 
 
 def categorical(codes: Ints, labels: Iterable[str]) -> pd.Series:
     """The categorical column that `codes` stand for."""
-    categories = pd.Index(list(labels), dtype="str")
+    categories = pd.Index(list(labels), dtype=STR)
     return pd.Series(pd.Categorical.from_codes(codes, categories, validate=False), copy=False)
 
 

@@ -309,7 +309,7 @@ def _block_kinds(
     starts = index.stretches(names, np.zeros(len(index.rows), bool))
     table = index.at(names, starts[:-1])
     # A column that no participant varies in is about them, and not a condition.
-    varies = table.groupby(index.participant[starts[:-1]]).nunique().max() > 1
+    varies = table.groupby(index.participant[starts[:-1]], observed=True).nunique().max() > 1
     table = table[[name for name in table.columns if name in declared or varies[name]]]
     label = next((name for name in ("block", "block_index") if has_values(frame, name)), None)
     table.insert(0, "block", "1" if label is None else index.at([label], starts[:-1])[label])

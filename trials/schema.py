@@ -92,7 +92,7 @@ def numbers(column: pd.Series, locate: Locate | None = None, advice: str = "") -
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
         bad = np.isinf(values)
     else:
-        codes, distinct = pd.factorize(column.array)
+        codes, distinct = column.array.factorize()
         parsed = np.array([*(_number(identifier(value)) for value in distinct.tolist()), np.nan])
         values = parsed[codes]
         bad = np.isinf(values)
@@ -104,7 +104,7 @@ def numbers(column: pd.Series, locate: Locate | None = None, advice: str = "") -
 
 def flags(column: pd.Series, locate: Locate) -> Floats:
     """A column of 1 and 0, true and false, or yes and no, as 1 and 0. NaN where it is empty."""
-    codes, distinct = pd.factorize(column.array)
+    codes, distinct = column.array.factorize()
     texts = [identifier(value) for value in distinct.tolist()]
     meant = np.array([*(_TRUTH.get(text.lower(), _number(text)) for text in texts), np.nan])
     values: Floats = meant[codes]

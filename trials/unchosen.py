@@ -140,17 +140,17 @@ def from_observed(index: TrialIndex, outcomes: Floats, by: Sequence[str]) -> Lot
     pool = 2 * (group * n_options + options)
     judged = (index.best != EMPTY) & (index.on_offer > 1)
     same_offer = [group[judged], *np.sort(options[:, judged], axis=0)]
-    if pd.Series(index.best[judged]).groupby(same_offer).nunique().gt(1).any():
+    if pd.Series(index.best[judged]).groupby(same_offer, observed=True).nunique().gt(1).any():
         pool += options == index.best
 
     chose = ~np.isnan(index.outcome)
     seen_pool = pool[index.position[chose], chose]
     seen = pd.Series(chosen_outcomes(index, outcomes)[chose])
     _refuse_drift(seen, seen_pool, block_numbers(index)[chose], index.choice[chose])
-    shares = seen.groupby(seen_pool).value_counts(normalize=True, sort=False)
+    shares = seen.groupby(seen_pool, observed=True).value_counts(normalize=True, sort=False)
     pools = {
         key: (part.index.get_level_values(1).to_numpy(), part.to_numpy())
-        for key, part in shares.groupby(level=0)
+        for key, part in shares.groupby(level=0, observed=True)
     }
     for key in np.setdiff1d(pool[np.isnan(outcomes)], seen_pool).tolist():
         level, option = divmod(key // 2, n_options)
@@ -239,8 +239,8 @@ def _refuse_drift(seen: pd.Series, pool: Ints, block: Ints, choice: Ints) -> Non
 
     If each pool pays steadily, the products of successive surprises average 0 whatever people do.
     """
-    surprise = (seen - seen.groupby(pool).transform("mean")).round(9)
-    products = (surprise * surprise.groupby([block, choice]).shift()).dropna()
+    surprise = (seen - seen.groupby(pool, observed=True).transform("mean")).round(9)
+    products = (surprise * surprise.groupby([block, choice], observed=True).shift()).dropna()
     spread = float(np.sqrt((products**2).sum()))
     if spread and products.sum() > 4 * spread and products.mean() > 0.04 * (surprise**2).mean():
         raise TrialTableError(

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from choicegym.support.files import PathLike, atomic_path
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.escaping import escape
 from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.schema import SIMULATED
@@ -55,7 +56,7 @@ def _header(name: object) -> str:
 
 
 def _one_type(column: pd.Series) -> pd.Series:
-    return column.astype("str") if "mixed" in pd.api.types.infer_dtype(column) else column
+    return column.astype(STR) if "mixed" in pd.api.types.infer_dtype(column) else column
 
 
 def _write_text(table: pd.DataFrame, path: Path, separator: str) -> None:
@@ -66,7 +67,7 @@ def _write_text(table: pd.DataFrame, path: Path, separator: str) -> None:
         if column.dtype.kind in "iufb" or column.dtype.kind == "M":
             arrays.append(pa.array(column, from_pandas=True))
             continue
-        codes, values = pd.factorize(column.astype("str") if column.dtype == "object" else column)
+        codes, values = pd.factorize(column.astype(STR) if column.dtype == "object" else column)
         texts = [escape(str(value)) for value in values.tolist()]
         quoted = quoted or any(map(_NEEDS_QUOTES.search, texts))
         positions = pa.array(codes.astype("int32"), mask=codes < 0)

@@ -150,10 +150,10 @@ def curves(
         for label, curve in split(part, groups).items():
             _curve(axes, curve.sort_values(x), x, colour(series.index(label)), observed)
         if "best" in part:
-            best = part.groupby(x)["best"].mean()
+            best = part.groupby(x, observed=True)["best"].mean()
             axes.fill_between(best.index, best, step="mid", color=SHADE, linewidth=0, zorder=0)
         if "chance" in part:
-            chance = part.groupby(x)["chance"].mean()
+            chance = part.groupby(x, observed=True)["chance"].mean()
             axes.plot(chance.index, chance, zorder=1, **_CHANCE)
         if x == "since_reversal":
             axes.axvline(-0.5, color=GREY, linewidth=0.8, linestyle=":")

@@ -26,7 +26,7 @@ def against_humans(table: pd.DataFrame, band: str = "Their range", *, columns: i
     table = table.reindex(columns=table.columns.union(["human", "human_low", "human_high"]))
     agents, parts = (
         pd.Index(table["agent"].unique()),
-        dict(list(table.groupby("panel", sort=False))),
+        dict(list(table.groupby("panel", sort=False, observed=True))),
     )
     grid, legend = Grid([str(title) for title in parts], columns=columns, height=0.7), {}
     for axes, part in zip(grid.axes, parts.values(), strict=True):
@@ -65,14 +65,17 @@ def profiles(table: pd.DataFrame) -> Figure:
 
     The band is `human_mean` ± `human_sd`. `across` and `up` name a panel's axes.
     """
-    agents, parts = list(table["agent"].unique()), dict(list(table.groupby("panel", sort=False)))
+    agents, parts = (
+        list(table["agent"].unique()),
+        dict(list(table.groupby("panel", sort=False, observed=True))),
+    )
     grid = Grid([str(title) for title in parts], columns=2, height=2.1)
     for axes, part in zip(grid.axes, parts.values(), strict=True):
         humans = part.drop_duplicates("level").set_index("level")
         x, mean, sd = np.arange(len(humans)), humans["human_mean"], humans["human_sd"]
         axes.fill_between(x, mean - sd, mean + sd, color=SHADE, linewidth=0)
         axes.plot(x, mean, color=INK, linewidth=2, zorder=3)
-        for name, own in part.groupby("agent", sort=False):
+        for name, own in part.groupby("agent", sort=False, observed=True):
             places = humans.index.get_indexer(pd.Index(own["level"]))
             axes.plot(places, own["mean"], linewidth=1, ms=4, **look(agents.index(name)))
         axes.set(xlabel=part["across"].iloc[0], ylabel=part["up"].iloc[0])

@@ -15,6 +15,7 @@ from choicegym.analysis.plots.style import GREY, INK, colour, styled
 from choicegym.analysis.plots.tables import finite, flat, numbers, split
 from choicegym.support.arrays import Floats
 from choicegym.support.intervals import shortest_interval
+from choicegym.support.pandas_versions import STR
 
 MAX_VECTOR_DRAWS = 2000
 _BINS = 120
@@ -26,13 +27,13 @@ _ROPE: dict[str, Any] = {"color": colour(4), "alpha": 0.35}
 def posteriors(draws: pd.DataFrame, probability: float = 0.89) -> Figure:
     """One panel a `parameter`: the density of `value` at each `level`, with its median and HDI."""
     draws = flat(draws, ["parameter", "value"])
-    draws = draws.assign(level=draws["level"].astype(str).fillna("") if "level" in draws else "")
+    draws = draws.assign(level=draws["level"].astype(STR).fillna("") if "level" in draws else "")
     parts = split(draws, ["parameter"])
     levels = list(draws["level"].unique())
     short = max(map(len, levels)) <= 12
     grid = Grid([readable(name) for name in parts], columns=3 if short else 2, height=1.2)
     for axes, part in zip(grid.axes, parts.values(), strict=True):
-        samples = dict(list(part.groupby("level", sort=False)))
+        samples = dict(list(part.groupby("level", sort=False, observed=True)))
         for row, (level, sample) in enumerate(samples.items()):
             values = _checked(numbers(sample, "value"))
             base = row + 0.3

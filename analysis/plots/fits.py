@@ -14,6 +14,7 @@ from choicegym.analysis.plots.layout import Grid
 from choicegym.analysis.plots.style import GREY, INK, colour, look, styled
 from choicegym.analysis.plots.tables import Names, finite, flat, numbers, split, with_counts
 from choicegym.support.arrays import Floats
+from choicegym.support.pandas_versions import STR
 
 _OBSERVED: dict[str, Any] = {"color": INK, "marker": "|", "markersize": 15, "markeredgewidth": 2}
 
@@ -80,7 +81,7 @@ def predictive_checks(table: pd.DataFrame) -> Figure:
     A row that has a number of `participants` is labelled with it.
     """
     table = flat(table, ["measure", "level", "observed", "predicted", "low", "high", "kind"])
-    table = table.assign(level=table["level"].astype(str).fillna(""))
+    table = table.assign(level=table["level"].astype(STR).fillna(""))
     parts, kinds = split(table, ["measure"]), list(split(table, ["kind"]))
     short = table["level"].str.len().max() <= 12
     grid = Grid([readable(name) for name in parts], columns=3 if short else 2, height=0.7)
@@ -95,7 +96,7 @@ def predictive_checks(table: pd.DataFrame) -> Figure:
             axes.plot(numbers(checks, "observed"), rows, linestyle="", **_OBSERVED)
         labels = list(levels)
         if "participants" in table:
-            counts = part.groupby("level")["participants"]
+            counts = part.groupby("level", observed=True)["participants"]
             labels = [with_counts(level, counts.get_group(level).dropna()) for level in levels]
         grid.label_rows(axes, labels, row_height=0.2 + 0.12 * len(kinds))
     legend = {kind.capitalize(): look(series) for series, kind in enumerate(kinds)}

@@ -24,7 +24,7 @@ def recovery(estimates: pd.DataFrame, r: pd.Series, conditions: Sequence[str] = 
     `r` has each panel's correlation, in the same order.
     """
     estimates = flat(estimates, ["parameter", "true", "estimate", *conditions])
-    cells = list(estimates.groupby(["parameter", *conditions], sort=False))
+    cells = list(estimates.groupby(["parameter", *conditions], sort=False, observed=True))
     titles = [
         ", ".join([readable(name), *(str(level) for level in levels if level != "all")])
         for (name, *levels), _ in cells

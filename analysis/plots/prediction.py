@@ -30,7 +30,7 @@ def held_out_scores(comparison: pd.DataFrame) -> Figure:
 @styled
 def calibration(table: pd.DataFrame) -> Figure:
     """A panel a model: the share `observed` against the probability `predicted`."""
-    parts = list(table.groupby(level="model", sort=False))[:MAX_PANELS]
+    parts = list(table.groupby(level="model", sort=False, observed=True))[:MAX_PANELS]
     grid = Grid([str(name) for name, _ in parts], height=2.1)
     for axes, (_, part) in zip(grid.axes, parts, strict=True):
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
@@ -44,7 +44,7 @@ def losses(table: pd.DataFrame) -> Figure:
     """A panel for each part of the task, and a line for each model but the first."""
     table = table.reset_index().replace(-np.inf, np.nan)
     best, *rivals = table["model"].unique()
-    parts = list(table.groupby("part", sort=False))
+    parts = list(table.groupby("part", sort=False, observed=True))
     grid = Grid([str(name).capitalize() for name, _ in parts], columns=2)
     for axes, (_, part) in zip(grid.axes, parts, strict=True):
         levels = part["level"].unique()

@@ -34,7 +34,7 @@ def time_quantiles(table: pd.DataFrame) -> Figure:
     predicted = "predicted" in table
     top = 1.05 * np.nanmax(table[["rt", "high"] if predicted else ["rt"]])
     for axes, panel in zip(grid.axes, panels.values(), strict=True):
-        for quantile, line in panel.groupby("quantile"):
+        for quantile, line in panel.groupby("quantile", observed=True):
             along, style = numbers(line, "part_of_block"), look(quantiles.index(quantile))
             if predicted:
                 band, tone = (numbers(line, "low"), numbers(line, "high")), style["color"]

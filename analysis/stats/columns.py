@@ -105,7 +105,7 @@ def split_by(
         return
     require_filled(frame, by)
     keys = [codes(frame[name], ordered_levels(frame[name])) for name in by]
-    for _, part in frame.groupby(keys):
+    for _, part in frame.groupby(keys, observed=True):
         yield {name: part[name].iloc[0] for name in by}, part
 
 

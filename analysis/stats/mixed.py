@@ -98,7 +98,7 @@ def logistic_mixed(data: pd.DataFrame, formula: str, *, coding: Coding = "sum") 
     fixed = design_matrix(coded, parsed.fixed, len(rows))
     random = design_matrix(coded, parsed.random, len(rows))
     for name in dict.fromkeys(name for term in parsed.random for name in term):
-        if rows[name].groupby(person).nunique().max() == 1:
+        if rows[name].groupby(person, observed=True).nunique().max() == 1:
             raise ValueError(f"{name!r} never varies within a participant: it has no random slope.")
     size = random.shape[1]
     if size > MAX_RANDOM_EFFECTS:

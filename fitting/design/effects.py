@@ -140,7 +140,12 @@ class Design:
         for name, values in conditions.items():
             if (values.isna() & ~answered).any():
                 # A missed trial may lack a value. It needs none, and any of its owner's will do.
-                filled = values.groupby(owners).ffill().groupby(owners).bfill()
+                filled = (
+                    values.groupby(owners, observed=True)
+                    .ffill()
+                    .groupby(owners, observed=True)
+                    .bfill()
+                )
                 conditions[name] = values = values.where(answered, filled)
             if values.isna().any():
                 who = np.unique(owners[values.isna().to_numpy()])

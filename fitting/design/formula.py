@@ -65,7 +65,7 @@ class Variable:
 def read_variable(variable: str, conditions: pd.DataFrame, stretches: Stretches) -> Variable:
     name = column_of(variable)
     values, participant = conditions[name], stretches.participant
-    within = bool((values.groupby(participant).nunique() > 1).any())
+    within = bool((values.groupby(participant, observed=True).nunique() > 1).any())
     if values.nunique() < 2:
         raise ValueError(f"{name} is {values.iloc[0]!r} throughout, so it can have no effect.")
     if has_number_type(values) and name == variable:

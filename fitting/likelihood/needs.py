@@ -99,7 +99,11 @@ def _lacking(
     table = stretches.at(names)
     for kind, present in (kinds | {"any": ~np.isnan(index.outcome)}).items():
         table[f" {kind}"] = stretches.totals(present)
-    totals = table.groupby(names, dropna=False).sum() if names else table.sum().to_frame().T
+    totals = (
+        table.groupby(names, dropna=False, observed=True).sum()
+        if names
+        else table.sum().to_frame().T
+    )
     for level, counts in totals.iterrows():
         for kind in kinds:
             if counts[f" {kind}"] == 0 and counts[" any"] >= FEWEST_TO_JUDGE:

@@ -31,7 +31,7 @@ def check_blocks_restart(model: Model, index: TrialIndex) -> None:
     if not table["before"].any():
         return
     # Somebody who always leans to one option does so at the start of their first block too.
-    tastes = table.groupby(["participant", "option"])["before"].transform("mean")
+    tastes = table.groupby(["participant", "option"], observed=True)["before"].transform("mean")
     lift = (table["before"] * table["chosen"]).sum() / table["before"].abs().sum()
     if (
         lift > LEAST_LIFT
@@ -55,11 +55,15 @@ def _first_choices(index: TrialIndex) -> pd.DataFrame:
     """
     starts, ends = index.block_starts[:-1, None], index.block_starts[1:, None]
     early = _offers(index, starts + np.arange(FIRST_TRIALS), starts, ends)
-    met = early.duplicated(["block", "option"]).groupby(early["trial"]).transform("any")
+    met = (
+        early.duplicated(["block", "option"])
+        .groupby(early["trial"], observed=True)
+        .transform("any")
+    )
     late = _offers(index, ends - 1 - np.arange(LAST_TRIALS), starts, ends)
     late = late[late["offered"] > 1].assign(block=lambda rows: rows["block"] + 1)
     keys = ["participant", "block", "option"]
-    before = late.groupby(keys)["chosen"].mean().rename("before")
+    before = late.groupby(keys, observed=True)["chosen"].mean().rename("before")
     return early[~met & (early["offered"] > 1)].join(before, on=keys).fillna({"before": 0.0})
 
 
@@ -86,6 +90,6 @@ def _offers(
 
 def _z(table: pd.DataFrame, pull: pd.Series) -> float:
     """How far choices follow `pull`, in standard errors of choosing at random."""
-    pull = pull - pull.groupby(table["trial"]).transform("mean")
+    pull = pull - pull.groupby(table["trial"], observed=True).transform("mean")
     variance = (pull**2 / table["offered"]).sum()
     return float((pull * table["chosen"]).sum() / np.sqrt(variance)) if variance else 0.0

@@ -93,8 +93,8 @@ def _check_ties(choices: Choices) -> None:
     """A diffusion can pile all its density on one time, so many equal times have no best fit."""
     index = choices.index
     times = pd.Series(index.rt[choices.scored], index.participant[choices.scored]).dropna()
-    people = times.groupby(level=0)
-    commonest, counts = people.value_counts().groupby(level=0).max(), people.size()
+    people = times.groupby(level=0, observed=True)
+    commonest, counts = people.value_counts().groupby(level=0, observed=True).max(), people.size()
     if (tied := (commonest > MOST_TIED * counts) & (counts >= 20)).any():
         who = (index.participants[number] for number in tied.index[tied])
         raise ValueError(

@@ -30,7 +30,10 @@ class AppliedDesign(Design):
             values = self.conditions[name]
             if not variable.levels and not (has_number_type(values) and np.isfinite(values).all()):
                 raise ValueError(f"{name} is a covariate in the fit, so it needs finite numbers.")
-            if not variable.within and values.groupby(stretches.participant).nunique().max() > 1:
+            if (
+                not variable.within
+                and values.groupby(stretches.participant, observed=True).nunique().max() > 1
+            ):
                 raise ValueError(
                     f"{name} changes within a participant here, and never did in the trials that "
                     "were fitted. The fit cannot say how one person changes with it. Give known "

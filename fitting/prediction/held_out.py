@@ -198,7 +198,7 @@ class HeldOut:
         trials = trials[self.new.wanted[trials]]
         chosen = np.maximum(trying[trials, index.position[trials]], np.finfo(float).tiny)
         steps, who = pd.Series(-np.log(chosen * index.on_offer[trials])), index.participant[trials]
-        before = (steps.groupby(who).cumsum() - steps).to_numpy()
+        before = (steps.groupby(who, observed=True).cumsum() - steps).to_numpy()
         by_trial[trials] = odds[np.searchsorted(later.participants, who)] + before
 
     def _refuse_no_number(self, people: Ints) -> None:

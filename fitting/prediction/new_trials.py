@@ -131,7 +131,9 @@ def _joined(new: TrialIndex, earlier: pd.DataFrame, who: Ints, fitted: TrialInde
     later = new.frame.assign(participant=owners)
     everyone = np.array(fitted.participants, object)
     lacking = fitted.frame.columns.difference(later.columns)
-    by_person = fitted.frame[lacking].iloc[fitted.rows].groupby(everyone[fitted.participant])
+    by_person = (
+        fitted.frame[lacking].iloc[fitted.rows].groupby(everyone[fitted.participant], observed=True)
+    )
     traits = by_person.first().loc[:, by_person.nunique(dropna=False).max() == 1]
     later = later.join(traits, on="participant")
     joined = pd.concat([later, earlier.assign(participant=everyone[who])], ignore_index=True)

@@ -121,7 +121,7 @@ def individual_tables(rows: Rows, parts: Sequence[Part]) -> tuple[pd.DataFrame, 
             unknown = (abs(loadings) * ~estimate.informed[units, None]).any(axis=-1)
             linked[:, places] = np.where(unknown, np.nan, linked[:, places])
     natural = rows.natural(linked[:-1])
-    names = pd.Index([parameter.name for parameter in design.parameters], dtype="str")
+    names = pd.Index([parameter.name for parameter in design.parameters])
     repeated = rows.index.repeat(len(names))
     levels = [repeated.get_level_values(level) for level in range(repeated.nlevels)]
     every_name = names[np.tile(np.arange(len(names)), len(rows.index))].rename("parameter")

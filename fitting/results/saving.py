@@ -13,6 +13,7 @@ from choicegym.fitting.estimate import Estimate, Part
 from choicegym.fitting.likelihood.problem import Population
 from choicegym.fitting.results.fit_data import FitData
 from choicegym.support.files import PathLike, atomic_path
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.factors import level_text
 
 FORMAT, FORMAT_VERSION = "choicegym fit", 2
@@ -32,7 +33,7 @@ def save_fit(fit: FitData, path: PathLike, *, overwrite: bool = False) -> None:
             """`value` as JSON, with each array or table moved to a file that the JSON names."""
             if isinstance(value, pd.DataFrame):
                 # Parquet has no column of mixed types.
-                mixed = {column: "str" for column, kind in value.dtypes.items() if kind == "object"}
+                mixed = {column: STR for column, kind in value.dtypes.items() if kind == "object"}
                 table = value.astype(mixed)
                 # Parquet keeps the order of a factor's levels only if they are text.
                 for column in table.select_dtypes("category"):

@@ -36,7 +36,7 @@ class BenchmarkData:
             list(PAYOFF_MEASURES), level="measure", errors="ignore"
         )
         placed = placed.sort_values("z", key=abs, ascending=False, kind="stable")
-        return placed.groupby(level="agent").head(1).iloc[::-1]
+        return placed.groupby(level="agent", observed=True).head(1).iloc[::-1]
 
     @property
     def set_apart(self) -> pd.DataFrame | None:
@@ -44,7 +44,7 @@ class BenchmarkData:
         if self.features is None:
             return None
         table = self.features.sort_values("distance", ascending=False, kind="stable")
-        table = table.groupby(level="agent").head(MOST_TELLING)
+        table = table.groupby(level="agent", observed=True).head(MOST_TELLING)
         rank = self.leaderboard.index.get_indexer(table.index.get_level_values("agent"))
         return table.iloc[rank.argsort(kind="stable")]
 
@@ -67,7 +67,7 @@ def leaderboard(
         board.loc[HUMANS] = [human_means.get(key, float("nan")) for key in keys]
     board.columns = pd.Index([name if at == ALL_LEVELS else f"{name}_{at}" for name, at in keys])
     if findings is not None:
-        board["findings_shown"] = findings["shown"].groupby(level="agent").mean()
+        board["findings_shown"] = findings["shown"].groupby(level="agent", observed=True).mean()
     if distances is None:
         return board
     return board.assign(distance=distances["distance"]).sort_values("distance", kind="stable")

@@ -95,7 +95,9 @@ class _History:
         self.trial = index.trial[trials].astype(np.int64)
         threshold = design.threshold
         if threshold is None:
-            threshold = pd.Series(index.outcome).groupby(block).transform("mean").to_numpy()
+            threshold = (
+                pd.Series(index.outcome).groupby(block, observed=True).transform("mean").to_numpy()
+            )
         self.won = (index.outcome > threshold)[trials]
         self.switched = (self.choice != np.roll(self.choice, 1)) & ~self.starts
         self.after_win = np.roll(self.won, 1)

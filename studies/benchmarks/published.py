@@ -99,7 +99,9 @@ def _directions(index: TrialIndex) -> Iterator[dict[str, Any]]:
         kept, where = cells, ""
         for column, level in direction.where.items():
             kept, where = kept[kept[column] == level], f"{where} under {level} {column}"
-        means = kept.groupby([direction.factor, "participant"])[direction.measure].mean()
+        means = kept.groupby([direction.factor, "participant"], observed=True)[
+            direction.measure
+        ].mean()
         claim = f"{direction.factor.capitalize()} {_EFFECTS[direction.sign]} {direction.measure}"
         yield _row(claim.replace("_", "-") + where, means["high"] - means["low"], direction.sign)
 
@@ -109,7 +111,7 @@ def _risk_findings(index: TrialIndex) -> Iterator[dict[str, Any]]:
     yield _row("More risky choices in losses than in gains", shift, 1)
     bound = published.BETTER_OPTION_RATE
     rates = measures(index, bound.by, only=bound.measure).pivot_table(
-        bound.measure, "participant", list(bound.by)
+        bound.measure, "participant", list(bound.by), observed=True
     )
     yield _row(_LEARNS, rates.iloc[:, int(rates.mean().argmin())], 1, bound.bound)
 

@@ -20,6 +20,7 @@ from choicegym.studies.benchmarks.published import LEAST_EFFECT
 from choicegym.studies.benchmarks.scores import HUMANS, PAYOFF_MEASURES
 from choicegym.studies.reports.page import Report
 from choicegym.studies.reports.parts import is_simulated
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.index import index_trials
 
 _INTERVAL = "with 89% intervals"
@@ -79,7 +80,7 @@ def _drawn(result: BenchmarkData) -> list[str]:
 def _panels(result: BenchmarkData, table: pd.DataFrame, what: str) -> pd.DataFrame:
     """The table in the leaderboard's order, with a title for each row's panel."""
     table = table.reset_index()
-    level = (", " + table["level"].astype(str)).where(table["level"] != ALL_LEVELS, "")
+    level = (", " + table["level"].astype(STR)).where(table["level"] != ALL_LEVELS, "")
     table = table.assign(panel=table[what].map(readable) + level)
     rank = result.leaderboard.index.get_indexer(pd.Index(table["agent"]))
     return table.iloc[rank.argsort(kind="stable")]

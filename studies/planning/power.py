@@ -279,7 +279,7 @@ def _formulas(
         if isinstance(given, Mapping) and "by" not in options:
             column = find_column(name, given, task.blocks)[0]
             within = effect.kind == "condition"
-            if within and blocks.groupby(column)[effect.column].nunique().max() == 1:
+            if within and blocks.groupby(column, observed=True)[effect.column].nunique().max() == 1:
                 # Its levels already tell the two conditions apart.
                 terms = [column]
             elif blocks[column].nunique() > 1:

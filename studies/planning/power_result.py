@@ -67,7 +67,7 @@ class PowerTables(Displayed):
             "failed": fits["status"] == FAILED,
             "not_converged": fits["status"] == NOT_CONVERGED,
         }
-        table = fits[DESIGN].assign(**marks).groupby(DESIGN, as_index=False).sum()
+        table = fits[DESIGN].assign(**marks).groupby(DESIGN, as_index=False, observed=True).sum()
         low, high = binomial_interval(table["power"], table["replicates"].to_numpy())
         for name in ("power", "wrong_sign"):
             table[name] = table[name] / table["replicates"]

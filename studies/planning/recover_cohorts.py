@@ -157,7 +157,7 @@ def fit_cohorts(
 
 def _stand_ins(table: pd.DataFrame, real: tuple[str, ...], n: int) -> tuple[Ints, pd.DataFrame]:
     """The rows of `table` that n simulated participants copy, and the copies."""
-    places = table.groupby("participant").indices
+    places = table.groupby("participant", observed=True).indices
     each = [np.asarray(places[real[k % len(real)]]) for k in range(n)]
     names = pd.Index([f"sim{k + 1:0{max(3, len(str(n)))}}" for k in range(n)])
     rows = np.concatenate(each)

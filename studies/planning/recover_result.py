@@ -54,11 +54,11 @@ class RecoveryTables(Displayed):
     def parameters(self) -> pd.DataFrame:
         """By model, parameter and condition: how well the estimates match, on the natural scale."""
         keys = ["model", "parameter", *self.conditions]
-        cells = self.estimates.groupby(keys, sort=False)
+        cells = self.estimates.groupby(keys, sort=False, observed=True)
         rows = [[*key, *_summarise(cell)] for key, cell in cells]
         table = pd.DataFrame(rows, columns=[*keys, *_SUMMARY])
         own = self.fits[self.fits["generating"] == self.fits["fitted"]]
-        troubled = (own["status"] != OK).groupby(own["fitted"]).sum()
+        troubled = (own["status"] != OK).groupby(own["fitted"], observed=True).sum()
         return table.assign(problems=table["model"].map(troubled)).set_index(keys)
 
     @cached_property
@@ -67,10 +67,10 @@ class RecoveryTables(Displayed):
         together within a cohort."""
         rows, cell = [], ["parameter", *self.conditions]
         table = self.estimates.assign(error=self.estimates["estimate"] - self.estimates["true"])
-        for model, own in table.groupby("model", sort=False):
+        for model, own in table.groupby("model", sort=False, observed=True):
             parts = {
                 key: part.set_index(["replicate", "participant"])[["true", "estimate", "error"]]
-                for key, part in own.groupby(cell, sort=False)
+                for key, part in own.groupby(cell, sort=False, observed=True)
             }
             for (first, *here), (second, *there) in combinations(parts, 2):
                 pairs = list(zip(here, there, strict=True))
@@ -123,7 +123,7 @@ class RecoveryTables(Displayed):
         scores = self._scores
         places = scores.columns.get_indexer(scores.index.get_level_values("generating"))
         own = scores.to_numpy()[np.arange(len(scores)), places]
-        return scores.sub(own, axis=0).groupby("generating", sort=False).mean()
+        return scores.sub(own, axis=0).groupby("generating", sort=False, observed=True).mean()
 
     def plot(self, model: str | None = None) -> "Figure":
         """Estimates against true values, for `model` or else the last one."""
@@ -182,11 +182,11 @@ def estimates_table(sweep: Sweep) -> pd.DataFrame:
 def _correlations(first: pd.Series, second: pd.Series) -> pd.Series:
     """Pearson's r in each replicate: 0 if `second` is constant, and empty if `first` is."""
     pair = pd.DataFrame({"x": first, "y": second})
-    groups = pair.groupby(level="replicate")
+    groups = pair.groupby(level="replicate", observed=True)
     varies = groups.max() - groups.min() > 1e-9 * (1 + groups.max().abs())
     spread = groups.transform("std", ddof=0)
     scores = (pair - groups.transform("mean")) / spread.where(spread > 0)
-    r = (scores["x"] * scores["y"]).groupby(level="replicate").mean()
+    r = (scores["x"] * scores["y"]).groupby(level="replicate", observed=True).mean()
     return r.where(varies["y"], 0.0).where(varies["x"])
 
 
@@ -194,7 +194,7 @@ def _summarise(cell: pd.DataFrame) -> list[float]:
     cell = cell.set_index("replicate")
     true, estimate = cell["true"], cell["estimate"]
     each = _correlations(true, estimate)
-    ranks = cell[["true", "estimate"]].groupby(level="replicate").rank()
+    ranks = cell[["true", "estimate"]].groupby(level="replicate", observed=True).rank()
     # One cohort has no spread to measure, so it gets the usual large-sample error.
     lone = (1 - each.mean() ** 2) / np.sqrt(max(len(cell) - 3, 1))
     return [

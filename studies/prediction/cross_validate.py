@@ -76,7 +76,7 @@ def cross_validate(
     for (name, fold), result in zip(keys, sweep.results, strict=True):
         found[name][job.tested(fold)] = job.unpack(result)
     predictions = Predictions(index, plan.number * scored, found)
-    converged = (sweep.table["status"] == OK).groupby(sweep.table["model"]).all()
+    converged = (sweep.table["status"] == OK).groupby(sweep.table["model"], observed=True).all()
     return CrossValidation(
         comparison=predictions.comparison().assign(converged=converged),
         fits=sweep.table,

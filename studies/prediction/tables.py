@@ -129,7 +129,7 @@ class Predictions:
     def by_participant(self) -> pd.DataFrame:
         names = pd.Index(self.index.participants, name="participant")[self.people]
         table = pd.DataFrame({name: self.scores[name] for name in self.names}, names)
-        return table.groupby(level=0, sort=False).sum().rename_axis(columns="model")
+        return table.groupby(level=0, sort=False, observed=True).sum().rename_axis(columns="model")
 
     def by_trial(self) -> pd.DataFrame:
         frame, rows = self.index.frame, self.index.rows[self.tested]

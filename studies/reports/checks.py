@@ -100,7 +100,7 @@ def _verdict(check: PredictiveCheck) -> str:
         claims = [
             readable(name).lower()
             + f" ({'; '.join(levels)})" * (len(levels) < int((table["measure"] == name).sum()))
-            for name, levels in rows.groupby("measure", sort=False)["level"]
+            for name, levels in rows.groupby("measure", sort=False, observed=True)["level"]
         ]
         text += f" The model clearly {word}predicts {in_words(claims)}." * bool(claims)
     return text

@@ -122,7 +122,7 @@ def add_behaviour(
 def mean_table(scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """A row a measure and a column a level. A mean over only some participants has its n."""
     levels = pd.Index(row_labels(scores.index.to_frame(index=False)[by], "Mean (SD)"))
-    groups = scores.groupby(levels, sort=False)
+    groups = scores.groupby(levels, sort=False, observed=True)
     means, spreads = groups.mean().T, groups.std().T
     texts = means.map("{:z.3f}".format) + spreads.map(" ({:.3f})".format).where(spreads.notna(), "")
     counts, everyone = groups.count().T, scores.index.get_level_values("participant").nunique()

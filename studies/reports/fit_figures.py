@@ -174,7 +174,9 @@ def plot_checks(check: PredictiveCheck | Fit, by: By = None, **options: Any) -> 
 def with_participants(check: PredictiveCheck) -> pd.DataFrame:
     """The check's table, with the number of participants that each mean is over."""
     keys = ["measure", "level", "kind"]
-    return check.table.join(check.individuals.groupby(keys).size().rename("participants"), on=keys)
+    return check.table.join(
+        check.individuals.groupby(keys, observed=True).size().rename("participants"), on=keys
+    )
 
 
 def _require_free(fit: Fit) -> None:

@@ -86,7 +86,9 @@ def _add_guessers(report: Report, fit: Fit, prefix: str) -> None:
     # Guessers who gather in one group are what would otherwise pass for an effect.
     columns = list(factors(design))
     starts = design.index.stretches(columns, design.index.restarts("block"))[:-1]
-    people = design.index.at(columns, starts).groupby(design.index.participant[starts])
+    people = design.index.at(columns, starts).groupby(
+        design.index.participant[starts], observed=True
+    )
     groups = [column for column in columns if people[column].nunique().max() == 1]
     table = design.index.at(["participant", *groups], design.index.participant_starts[:-1])
     table[GUESSING] = fit.participants[GUESSING].to_numpy()

@@ -169,7 +169,9 @@ def _assumptions(fit: Fit) -> list[str]:
     traits = [name for name, variable in design.variables.items() if not variable.within]
     levels = fit.individuals.index.to_frame(index=False)
     repeated = [
-        c for c in design.split_columns if levels.groupby("participant")[c].nunique().max() > 1
+        c
+        for c in design.split_columns
+        if levels.groupby("participant", observed=True)[c].nunique().max() > 1
     ]
     groups = [column for column in design.split_columns if column not in repeated]
     among = {

@@ -155,7 +155,9 @@ def replay_cohort(
     truth = pd.DataFrame(twins.values, index=rows, columns=list(model.parameter_names))
     guessed = None
     if twins.guessing is not None and twins.guessing.any():
-        guessed = pd.Series(twins.guessing, rows).groupby("participant", sort=False).any()
+        guessed = (
+            pd.Series(twins.guessing, rows).groupby("participant", sort=False, observed=True).any()
+        )
     within_blocks = len(choices.stretches) > len(index.block_participant)
     return Cohort(table, truth[~rows.duplicated()] if within_blocks else truth, guessed)
 

@@ -35,7 +35,12 @@ def test_a_saved_fit_comes_back_whole(trials, tmp_path, method, options):
     loaded = cg.load_fit(tmp_path / "fit.zip")
     for table in TABLES[1:]:
         pd.testing.assert_frame_equal(
-            getattr(loaded, table), getattr(fit, table), check_dtype=False, check_column_type=False
+            getattr(loaded, table),
+            getattr(fit, table),
+            check_dtype=False,
+            check_column_type=False,
+            # pandas 2 reads an index of text as objects.
+            check_index_type=pd.Index(["a"]).dtype != object and "equiv",
         )
     assert (repr(loaded), loaded.record.seed) == (repr(fit), fit.record.seed)
     for result in (cg.Fit.regressors, cg.Fit.draws, lambda fit: cg.compare([fit])):

@@ -103,7 +103,8 @@ CASES = {
 def test_following_the_advice(case):
     frame, given, advice, followed, expected = CASES[case]
     assert advice in refusal(frame, **given)
-    trials = read_trials(frame, **given | followed).astype(object).fillna("-")
+    trials = read_trials(frame, **given | followed).astype(object)
+    trials = trials.mask(trials.isna(), "-")
     assert {name: trials[name].tolist() for name in expected} == expected
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from choicegym import read_trials, reading_summary
+from choicegym.support.pandas_versions import with_text_typed
 
 HEADER = "participant,trial,phase,choice,outcome"
 NOT_TRIALS = {
@@ -113,7 +114,7 @@ def test_quoted_cells_and_uneven_rows_are_split_as_pandas_writes_them(write, not
     frame = frame.assign(choice="x", note=[f"<{note}>" for note in notes])
     rows = [frame[n : n + 1].to_csv(index=False, header=n == 0)[:-1] for n in range(len(notes))]
     text = "".join(row + "," * (n * uneven) + "\n" for n, row in enumerate(rows))
-    assert_frame_equal(read_trials(write(text)), frame)
+    assert_frame_equal(read_trials(write(text)), with_text_typed(frame))
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.index import index_trials
 from choicegym.trials.labels import decode, encode, natural_order, option_label
 
@@ -41,7 +42,7 @@ def test_labels_sort_naturally():
     st.lists(st.sampled_from(["a", "b", " a", "10", "9", "", None]), min_size=1, max_size=9),
     st.sampled_from([1, 300]),
     st.sampled_from([1, 200]),
-    st.sampled_from(["str", "object", "category"]),
+    st.sampled_from([STR, "object", "category"]),
 )
 def test_codes_stand_for_their_cells_however_the_column_is_stored(cells, run, repeats, dtype):
     cells = [cell for cell in cells for _ in range(run)] * (repeats if run == 1 else 1)
@@ -54,7 +55,7 @@ def test_codes_stand_for_their_cells_however_the_column_is_stored(cells, run, re
 
 @pytest.mark.parametrize("late", ["blue", "blu", "blue sky", "orange1", "orange12", "é", None])
 def test_a_label_first_seen_far_down_a_long_column_is_its_own(late):
-    column = pd.Series(["x", *["blue", "orange1", None] * 15_000, late], dtype="str")[1:]
+    column = pd.Series(["x", *["blue", "orange1", None] * 15_000, late], dtype=STR)[1:]
     column = column.mask(column.index == 2)
     (codes,), labels = encode([column])
     assert decode(codes, labels).equals(column.reset_index(drop=True))
@@ -68,7 +69,7 @@ def test_many_participants_keep_their_own_codes(participants):
     assert index.block_participant.tolist() == np.repeat(range(participants), 2).tolist()
 
 
-@given(st.integers(0, 1000), st.sampled_from(["str", "object", "category"]))
+@given(st.integers(0, 1000), st.sampled_from([STR, "object", "category"]))
 def test_order_and_fingerprint_ignore_row_order_and_types(seed, dtype):
     frame = study(seed)
     texts = dict.fromkeys(["participant", "block", "left", "right", "choice"], dtype)

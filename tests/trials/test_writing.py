@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from choicegym.support.pandas_versions import STR, with_text_typed
 from choicegym.trials.escaping import escape, unescape
 from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.writing import write_table
@@ -25,12 +26,11 @@ def test_ids_and_labels_come_back_as_typed(tmp_path, suffix):
     choices = ["+1", "-1", *["+1"] * (len(IDS) - 2)]
     frame = pd.DataFrame({"participant": IDS, "trial": 1, "choice": choices, "outcome": -1 / 3})
     frame["=odd"] = "=2"
-    pd.testing.assert_frame_equal(
-        read_trials(write_table(frame, tmp_path / f"a{suffix}")), frame, check_exact=True
-    )
+    read = read_trials(write_table(frame, tmp_path / f"a{suffix}"))
+    pd.testing.assert_frame_equal(read, with_text_typed(frame), check_exact=True)
 
 
-@pytest.mark.parametrize("dtype", ["str", "object", "category"])
+@pytest.mark.parametrize("dtype", [STR, "object", "category"])
 def test_formulas_stay_text_and_numbers_are_untouched(tmp_path, dtype):
     index = pd.Index(["=1+1", "<b>x</b>"], name="participant", dtype=dtype)
     frame = pd.DataFrame({"@mu": [-1.5, np.nan], "n": [-2, 3]}, index=index)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Bools, Ints
+from choicegym.support.pandas_versions import is_text
 from choicegym.trials.labels import EMPTY, decode, encode, listing
 from choicegym.trials.offers import position_columns
 from choicegym.trials.reading.cells import (
@@ -52,7 +53,7 @@ def with_choice_from_accuracy(
         if f"worse_{kind}" in frame.columns:
             used += [f"better_{kind}", f"worse_{kind}"]
             one, other = frame[used[-2]], frame[used[-1]]
-            if (one.dtype == "str") != (other.dtype == "str"):
+            if is_text(one) != is_text(other):
                 one, other = as_text(one), as_text(other)
             columns[f"{names[0]}_{kind}"] = one.where(better_first, other)
             columns[f"{names[1]}_{kind}"] = other.where(better_first, one)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from choicegym.support.arrays import Bools, Floats, Ints
+from choicegym.support.pandas_versions import STR, is_text
 from choicegym.trials.codes import factorize, recode
 from choicegym.trials.labels import EMPTY, MISSING_WORDS, encode, identifier, option_label
 from choicegym.trials.schema import Locate, refuse_rows
@@ -20,7 +21,7 @@ _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
 # No grouping of thousands looks like these.
 _DECIMAL_COMMA = r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))"
-_CODE = r"0\d+|\d{16,}"
+_CODE = r"(0\d+|\d{16,})"
 _NO_NUMBER = [*MISSING_WORDS, "undefined", ".", "[]"]
 # "None" is a fair name for a condition, such as no drug.
 _NO_TEXT = list(MISSING_WORDS - {"None"})
@@ -61,7 +62,7 @@ class NumberReader:
 
     def count(self, column: pd.Series, advice: str) -> Floats | Ints:
         """A column that must hold nothing but numbers, as integers if they are whole."""
-        if column.dtype == "str" and not column.hasnans:
+        if is_text(column) and not column.hasnans:
             with suppress(pa.ArrowInvalid):
                 return _cast(column, pa.int64())
         values, other = self.parse(column)
@@ -81,7 +82,7 @@ class NumberReader:
             values, other = self.parse(column)
             if not other.any() and not _holds_codes(column, values):
                 return pd.Series(whole_if_possible(values))
-        distinct = pd.Series(factorize(column)[1], dtype="str")
+        distinct = pd.Series(factorize(column)[1], dtype=STR)
         if not column.hasnans and distinct.str.strip().str.lower().isin(["true", "false"]).all():
             return column.str.strip().str.lower() == "true"
         if _tidy(distinct).equals(distinct):
@@ -92,12 +93,15 @@ class NumberReader:
         """The values, if every cell is empty or a number written the usual way."""
         if pd.api.types.is_numeric_dtype(column.dtype):
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
-        if column.dtype != "str":
+        if not is_text(column):
             return None
         point_may_group = self.decimal == "," or (self.semicolons and not self.decimal)
-        if point_may_group and column.str.contains(".", regex=False).any():
+        if point_may_group and column.str.contains(".", regex=False, na=False).any():
             return None
-        if self.decimal != "." and column.iloc[:_SAMPLE].str.fullmatch(_DECIMAL_COMMA).any():
+        if (
+            self.decimal != "."
+            and column.iloc[:_SAMPLE].str.fullmatch(_DECIMAL_COMMA, na=False).any()
+        ):
             column = column.str.replace(",", ".", regex=False)
         with suppress(pa.ArrowInvalid):
             return _cast(column)
@@ -137,9 +141,9 @@ class NumberReader:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Any column as text."""
-    if column.dtype == "str":
+    if is_text(column):
         return column
-    return column.astype(object).map(identifier).astype("str")
+    return column.astype(object).map(identifier).astype(STR)
 
 
 def whole_if_possible(values: Floats) -> Floats | Ints:
@@ -197,7 +201,7 @@ def _cast(column: pd.Series, kind: pa.DataType = "float64") -> NDArray[Any]:
 
 def _holds_codes(column: pd.Series, values: Floats) -> bool:
     """Whether these are digits that would change as numbers, as 007 and 20-digit IDs would."""
-    suspects = (column.str.startswith("0").to_numpy() & (values >= 1)) | (values >= 1e15)
+    suspects = (column.str.startswith("0", na=False).to_numpy() & (values >= 1)) | (values >= 1e15)
     return bool(suspects.any() and column[suspects].str.fullmatch(_CODE).any())
 
 

@@ -30,11 +30,14 @@ def are_learned_apart(index: TrialIndex, level: Ints) -> bool:
     trials = trials[(level != EMPTY) & ~np.isnan(index.outcome)].iloc[:_MOST_TRIALS]
     own = [trials["block"], trials["level"]]
     # Centring takes out a level's own pull toward one option, and its own size of outcomes.
-    centred = trials[["choice", "outcome"]] - trials.groupby(own)[["choice", "outcome"]].transform(
-        "mean"
-    )
+    centred = trials[["choice", "outcome"]] - trials.groupby(own, observed=True)[
+        ["choice", "outcome"]
+    ].transform("mean")
     lesson = (trials["choice"] - 0.5) * np.sign(centred["outcome"])
-    same, before = lesson.groupby(own).shift(), lesson.groupby(trials["block"]).shift()
+    same, before = (
+        lesson.groupby(own, observed=True).shift(),
+        lesson.groupby(trials["block"], observed=True).shift(),
+    )
     switched = (trials["level"].diff() != 0) & same.notna() & before.notna()
     if switched.sum() < _FEWEST_SWITCHES:
         return False

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from choicegym.support.arrays import Bools, Ints
+from choicegym.support.pandas_versions import is_text
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import EMPTY, encode, listing, option_label
 from choicegym.trials.pairs import UNSEEN
@@ -121,7 +122,7 @@ def _moving_stimuli(index: TrialIndex, chosen: set[str]) -> Iterator[tuple[str, 
         if left == right or right not in frame.columns:
             continue
         # Numbers on each side are more often payoffs or probabilities.
-        if frame[left].dtype != "str" and not _STIMULUS.search(left):
+        if not is_text(frame[left]) and not _STIMULUS.search(left):
             continue
         (on_left, on_right), shown = encode([frame[left], frame[right]], option_label)
         both = (on_left >= 0) & (on_right >= 0)

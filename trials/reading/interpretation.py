@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from choicegym.support.pandas_versions import is_text
 from choicegym.trials.codes import factorize, map_columns, recode
 from choicegym.trials.labels import categorical, decode, encode, relabel
 from choicegym.trials.offers import option_columns
@@ -93,9 +94,9 @@ def interpret(raw: RawTable, settings: ReadSettings, notes: list[str]) -> Interp
             return column if values is None else pd.Series(values, copy=False)
         if name not in ("participant", "block", *options):
             column = numbers.infer(column)
-            if name not in CONDITION_COLUMNS or column.dtype != "str":
+            if name not in CONDITION_COLUMNS or not is_text(column):
                 return column
-        if column.dtype == "str":
+        if is_text(column):
             as_read[name] = (column, categorical(*factorize(column)))
             column = as_read[name][1]
         return column if name in options else _labels(name, column)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.arrays import Bools, Ints
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.gaps import Gaps
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import relabel
@@ -17,7 +18,9 @@ _FEWEST_EXPLAINED = 0.9
 def in_row_order(frame: pd.DataFrame, raw: RawTable) -> Ints:
     """Each row's number within its file, participant and block."""
     groups = [frame[name] for name in ("participant", *BLOCK_COLUMNS) if name in frame]
-    rows = frame.groupby([pd.Series(raw.file_numbers()), *groups], dropna=False).cumcount()
+    rows = frame.groupby(
+        [pd.Series(raw.file_numbers()), *groups], dropna=False, observed=True
+    ).cumcount()
     return rows.to_numpy() + 1
 
 
@@ -29,7 +32,9 @@ def without_gaps(index: TrialIndex) -> Ints:
     numbered = pd.DataFrame({"who": index.participant, "trial": index.trial})
     restarting = np.isin(index.participant, index.participant[numbered.duplicated()])
     block = np.repeat(np.arange(len(index.block_participant)), np.diff(index.block_starts))
-    ranks = numbered.groupby(["who", np.where(restarting, block, -1)])["trial"].rank()
+    ranks = numbered.groupby(["who", np.where(restarting, block, -1)], observed=True)[
+        "trial"
+    ].rank()
     numbers = np.empty(len(ranks), np.int64)
     numbers[index.rows] = ranks.to_numpy()
     return numbers
@@ -51,8 +56,13 @@ def counts_screens(index: TrialIndex, gaps: Gaps, filtered_out: RawTable) -> boo
     taught = filled(("choice", "accuracy")) & filled(("outcome",))
     numbers = NumberReader(filtered_out.locate, ".").parse(frame["trial"])[0]
     rows = pd.DataFrame({"who": relabel(frame["participant"]), "trial": numbers})
-    kept = pd.DataFrame({"who": index.column("participant").astype("str"), "trial": index.trial})
-    span = kept.groupby("who")["trial"].agg(["min", "max"]).reindex(rows["who"]).to_numpy()
+    kept = pd.DataFrame({"who": index.column("participant").astype(STR), "trial": index.trial})
+    span = (
+        kept.groupby("who", observed=True)["trial"]
+        .agg(["min", "max"])
+        .reindex(rows["who"])
+        .to_numpy()
+    )
     inside = (numbers > span[:, 0]) & (numbers < span[:, 1])
     skipped = inside & ~pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(kept))
     # A trial that was filtered out, such as a fast one, must stay known as absent.

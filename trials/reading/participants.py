@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.files import PathLike
+from choicegym.support.pandas_versions import is_text
 from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.headers import find_column, name_key
 from choicegym.trials.labels import decode, encode, identifier, listing, option_label, relabel
@@ -63,7 +64,7 @@ def _id_column(names: list[str], mapped: str | None, source: str) -> str:
 
 def _trait(column: pd.Series, numbers: NumberReader) -> pd.Series:
     trait = numbers.infer(column)
-    if trait.dtype == "str":
+    if is_text(trait):
         values, other = numbers.parse(trait)
         scores = values[np.isfinite(values)]
         if len(scores) > other.sum() and len(set(scores)) > 2:

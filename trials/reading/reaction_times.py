@@ -59,7 +59,9 @@ def check_seconds(seconds: Floats, participant: pd.Series) -> None:
     low, high = _PLAUSIBLE_OWN_MEDIAN
     if ((seconds < low) | (seconds > high)).any():
         # A time of 0 is the same in any unit.
-        medians = pd.Series(np.where(seconds > 0, seconds, np.nan)).groupby(participant.array)
+        medians = pd.Series(np.where(seconds > 0, seconds, np.nan)).groupby(
+            participant.array, observed=True
+        )
         odd = medians.median().loc[lambda median: (median < low) | (median > high)]
         if len(odd):
             raise TrialTableError(

@@ -113,7 +113,7 @@ def read_trials(
     excluded: dict[str, str] = {}
     if chosen.exclude:
         frame, failures = apply_exclusions(frame, chosen.exclude)
-        reasons = failures.groupby("participant", sort=False)["reason"]
+        reasons = failures.groupby("participant", sort=False, observed=True)["reason"]
         excluded = {str(who): "; ".join(why) for who, why in reasons}
         notes.append(f"Exclusion rules {listing(chosen.exclude)}: {len(excluded)} excluded.")
         if excluded:
@@ -151,6 +151,8 @@ def read_trials(
         left_out=left_out,
         empty_files=[*raw.empty_files, *unused],
     )
+    # A column may be in Arrow's read-only memory, or share its cells with another.
+    frame = frame.copy()
     frame.attrs = attrs | {"reading": asdict(summary)}
     if chosen.task:
         frame.attrs["task"] = chosen.task

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from choicegym.support.pandas_versions import STR
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import listing
 from choicegym.trials.pairs import MISS_CODE
@@ -66,7 +67,7 @@ def _refuse_split_participants(frame: pd.DataFrame, locate: Locate) -> None:
         ids = column.cat.categories[folded == spelling]
         rows = column.isin(ids)
         if not frame.loc[rows, keys].duplicated().any():
-            rarest = column[rows].astype("str").value_counts().index[-1]
+            rarest = column[rows].astype(STR).value_counts().index[-1]
             problem = f"looks like one participant spelled in several ways: {listing(ids)}. "
             problem += "Give one person one spelling, and two people IDs that differ by more."
             refuse_rows((column == rarest).to_numpy(), column, problem, locate)

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from choicegym.support.arrays import Bools, Ints
 from choicegym.support.files import PathLike
+from choicegym.support.pandas_versions import from_arrow, is_text, with_text_typed
 from choicegym.support.progress import progress
 from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.headers import column_names, find_column, name_key
@@ -130,7 +131,7 @@ def _from_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
     named = [name for name in labels.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(level=named) if named else frame).reset_index(drop=True)
     names = column_names(frame.columns, wanted, "The DataFrame")
-    frame = frame.set_axis(names, axis="columns")
+    frame = with_text_typed(frame.set_axis(names, axis="columns"))
     frame.attrs = {}
     return RawTable(
         frame=frame,
@@ -164,10 +165,10 @@ def _stack(sheets: list[Sheet]) -> RawTable:
         known += [name for name in names if name not in known]
         tables.append(sheet.table.rename_columns(names))
     try:
-        frame = pa.concat_tables(tables, promote_options="permissive").to_pandas()
+        frame = from_arrow(pa.concat_tables(tables, promote_options="permissive"))
     except pa.ArrowException:
         # Parquet's typed columns, beside another file's text.
-        frame = pd.concat([table.to_pandas() for table in tables], ignore_index=True)
+        frame = with_text_typed(pd.concat(map(from_arrow, tables), ignore_index=True))
     starts = np.cumsum([0, *map(len, tables)])[:-1]
     places = [(sheet.name, sheet.first_row) for sheet in sheets]
 
@@ -197,10 +198,10 @@ def _stack(sheets: list[Sheet]) -> RawTable:
 
 
 def _blank(column: pd.Series) -> Bools:
-    blank = column.isna().to_numpy()
-    if isinstance(column.dtype, pd.StringDtype):
-        return blank | (column.str.isspace() | (column == "")).to_numpy(bool, na_value=True)
-    return blank
+    if not is_text(column):
+        return column.isna().to_numpy()
+    filled = column.fillna("")
+    return (filled.str.isspace() | (filled == "")).to_numpy()
 
 
 def _not_data(frame: pd.DataFrame) -> dict[int, str]:
