@@ -14,7 +14,7 @@ from choicegym.envs.tasks.catalogue import as_task, named_task
 from choicegym.fitting.results.comparison import CRITERIA
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.planning.recover_cohorts import TaskCohorts, fit_cohorts, named_population
-from choicegym.studies.planning.recover_job import RecoveryJob
+from choicegym.studies.planning.recover_job import RecoveryJob, trial_covariates
 from choicegym.studies.planning.recover_result import RecoveryTables, estimates_table
 from choicegym.studies.simulation.populations import read_population
 from choicegym.studies.simulation.simulate import MOST_PARTICIPANTS
@@ -124,9 +124,11 @@ def recover(
         ) from error
     # A fit keeps its own split. An unsplit rival would lose for that alone.
     default: dict[str, Any] = {}
+    covariates = sorted({name for fit in fits.values() for name in trial_covariates(fit)})
     if not {"by", "formula"} & set(changes):
         split = (str(name) for sample in samples for name in sample.parameters.index.names[1:])
-        default["by"] = [c for c in dict.fromkeys(split) if samples[0].trials[c].nunique() > 1]
+        factors = (name for name in dict.fromkeys(split) if name not in covariates)
+        default["by"] = [name for name in factors if samples[0].trials[name].nunique() > 1]
     options = {}
     for name, candidate in models.items():
         own = {key: own_part(candidate, value, every) for key, value in changes.items()}
@@ -139,7 +141,7 @@ def recover(
     if len({CRITERIA[method] for method in methods}) > 1:
         raise ValueError(f"Fits by {' and '.join(methods)} cannot be compared. Give one method=.")
 
-    job = RecoveryJob(cohorts, models, options, seed)
+    job = RecoveryJob(cohorts, models, options, seed, covariates)
     sweep = run_sweep(
         "Recovering",
         job,
@@ -162,6 +164,8 @@ def recover(
         f"{'each of ' * (len(cohorts) > 1)}{', '.join(cohorts)}, {origin}{added}. Fitted by "
         f"{' and '.join(methods)}{'' if isinstance(by, Mapping) else split_by}."
     )
+    if covariates:
+        description += f" Parameters are compared near the mean of {' and '.join(covariates)}."
     return Recovery(table, estimates_table(sweep), criterion, description, seed)
 
 

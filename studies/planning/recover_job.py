@@ -1,6 +1,6 @@
 """One step of a recovery: simulate a cohort from one model, and fit one model to it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,8 @@ from choicegym.studies.sweeps.sweep import seed_for
 from choicegym.trials.labels import natural_order, relabel
 
 VALUES = ("true", "estimate", "low", "high")
+# A covariate with more values than this is not reported value by value.
+MOST_VALUES = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class RecoveryJob:
     options: dict[str, dict[str, Any]]
     """By model, the arguments of `fit`."""
     seed: int
+    covariates: list[str]
+    """Those that the true values follow from trial to trial."""
 
     def __call__(self, replicate: int, generating: str, fitted: str) -> dict[str, Any]:
         # Every model meets the same cohort. Simulating it again is cheaper than sending it.
@@ -38,12 +42,28 @@ class RecoveryJob:
         if len(self.models) > 1:
             result["score"] = getattr(found, CRITERIA[found.method])
         if generating == fitted:
-            result["cells"] = list(_cells(cohort, found))
+            result["cells"] = list(
+                _cells(cohort, found, [*self.covariates, *trial_covariates(found)])
+            )
         return result
 
 
-def _cells(cohort: Cohort, found: Fit) -> Iterator[dict[str, Any]]:
-    """True and estimated values of each parameter, in each condition where either differs."""
+def trial_covariates(found: Fit) -> list[str]:
+    """The numeric terms that change within participants, and take too many values to list."""
+    design = found.design
+    return [
+        name
+        for name, variable in design.variables.items()
+        if variable.within and not variable.levels
+        if design.conditions[name].nunique() > MOST_VALUES
+    ]
+
+
+def _cells(cohort: Cohort, found: Fit, covariates: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """True and estimated values of each parameter, in each condition where either differs.
+
+    Of a participant's values of the `covariates`, those nearest to the mean stand for them all.
+    """
     index, model = found.design.index, found.model
     columns = list(cohort.trials.columns)
     varying = [*found.design.conditions, *columns_of_values(model, cohort.parameters, columns)]
@@ -57,6 +77,9 @@ def _cells(cohort: Cohort, found: Fit) -> Iterator[dict[str, Any]]:
     ]
     names = [*found.individuals.index.names[1:], *cohort.parameters.index.names[1:]]
     conditions = stretches.at(dict.fromkeys(map(str, names)))
+    numbers = conditions.filter(set(covariates)).astype(float)
+    distance = (((numbers - numbers.mean()) / numbers.std()) ** 2).sum(axis=1).to_numpy()
+    conditions = conditions.drop(columns=numbers.columns)
     labels = {str(name): relabel(texts, level_text) for name, texts in conditions.items()}
     codes = {name: pd.factorize(texts)[0] for name, texts in labels.items()}
     owner = stretches.participant
@@ -66,8 +89,11 @@ def _cells(cohort: Cohort, found: Fit) -> Iterator[dict[str, Any]]:
     if cohort.guessers is not None:
         guessed = cohort.guessers[list(index.participants)].to_numpy()
 
+    nearest = np.argsort(distance, kind="stable")
+
     def firsts(*columns: Any) -> Any:
-        return np.unique(np.column_stack([owner, *columns]), axis=0, return_index=True)[1]
+        keys = np.column_stack([owner, *columns])[nearest]
+        return nearest[np.unique(keys, axis=0, return_index=True)[1]]
 
     for place, parameter in enumerate(model.parameter_names):
         if parameter in found.record.structure["fixed"]:

@@ -235,3 +235,15 @@ def test_a_fits_guessers_guess_again_and_are_not_scored():
     ):
         assert 14 < found.estimates["participant"].nunique() < 28
         assert (found.parameters["coverage"] > 0.7).all()
+
+
+def test_a_trial_wise_covariate_gives_each_parameter_one_row():
+    trials = cg.simulate(cg.ReversalTask(conditions=["LVLN"]), "rw", 12, seed=0).trials
+    trials["pupil"] = np.random.default_rng(0).permutation(len(trials)) % 9
+    fit = cg.fit(trials, "rw", formula={"inverse_temperature": "~ pupil"})
+    found = cg.recover(fit, rivals="fu", truth="individuals", replicates=1, workers=1)
+    assert found.problems.empty
+    assert list(found.parameters.index) == [(fit.name, name) for name in fit.individuals]
+    true = found.estimates.query("parameter == 'inverse_temperature'")["true"]
+    np.testing.assert_allclose(true, fit.individuals.xs("4", level="pupil")["inverse_temperature"])
+    assert "near the mean of pupil" in repr(found)
