@@ -236,6 +236,13 @@ def test_numbers_and_keys_as_other_tools_spell_them(write):
     assert "is not one response time" in refusal(table(rt="[0.3, 0.5]"))
 
 
+def test_times_in_another_unit_and_missing_codes_are_named():
+    summary = str(reading_summary(read_trials(table(rt=[0.0008, 1, 1.2, 999]))))
+    assert "is 999 seconds on 1 answered trial, kept as logged. That may be a code" in summary
+    assert "is 0.0008 seconds on 1 answered trial" in summary
+    assert "kept as logged" not in str(reading_summary(read_trials(table(rt=[9, 12, 20, 120]))))
+
+
 def test_response_times_of_zero_are_kept_and_counted():
     trials = read_trials(table(rt=[0, 1, 1, 2]))
     assert trials["rt"][0] == 0

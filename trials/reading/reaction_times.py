@@ -3,13 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from choicegym.support.arrays import Floats
+from choicegym.support.arrays import Bools, Floats
 from choicegym.trials.reading.cells import NumberReader
 from choicegym.trials.schema import TrialTableError, refuse_rows
 
 PLAUSIBLE_MEDIAN = (0.05, 30.0)
 # Wide enough for one who holds a key down or dawdles, but not for a file in the other unit.
 _PLAUSIBLE_OWN_MEDIAN = (0.005, 100.0)
+# A time over both so many seconds and so many times the median is no slow response. The usual
+# codes for a missing time, from 99 up, lie past it, and so does any response in milliseconds.
+FAR_SECONDS, FAR_MEDIANS = 90.0, 30.0
+FAR_CAUSES = "a code for a missing time, a time in milliseconds among seconds, or a break"
 
 _SET_ASIDE = 'To do without response times, use columns={"rt": ""} (--column rt=).'
 
@@ -34,7 +38,27 @@ def read_seconds(frame: pd.DataFrame, unit: str, numbers: NumberReader, notes: l
             f"The response time is 0 on {zeros:,} answered trial{'s' * (zeros > 1)}, kept as "
             "logged. A key may have been held down, or the time not recorded."
         )
+    if (far := far_too_slow(seconds)).any():
+        notes.append(
+            f"The response time is {_count(seconds[far])}, kept as logged. That may be "
+            f"{FAR_CAUSES}, and would distort a mean time."
+        )
+    if (brief := (seconds > 0) & (seconds < _PLAUSIBLE_OWN_MEDIAN[0])).any():
+        notes.append(
+            f"The response time is {_count(seconds[brief])}, kept as logged. A key may have been "
+            "held down, or the time logged in seconds among milliseconds."
+        )
     return seconds
+
+
+def _count(seconds: Floats) -> str:
+    span = " to ".join(f"{end:g}" for end in dict.fromkeys([seconds.min(), seconds.max()]))
+    return f"{span} seconds on {len(seconds):,} answered trial{'s' * (len(seconds) > 1)}"
+
+
+def far_too_slow(seconds: Floats) -> Bools:
+    far = seconds > FAR_SECONDS
+    return far & (seconds > FAR_MEDIANS * np.nanmedian(seconds)) if far.any() else far
 
 
 def check_seconds(seconds: Floats, participant: pd.Series) -> None:
