@@ -138,10 +138,12 @@ class SiteEvidence:
             ]
         )
 
-    def evaluate(self, packed: Floats) -> tuple[float, Floats, Floats]:
+    def evaluate(
+        self, packed: Floats, fitted: Fitted | None = None
+    ) -> tuple[float, Floats, Floats]:
         """The penalised log evidence up to a constant, its gradient, and its negative Hessian."""
         problem, mixture, population = self.problem, self.mixture, self.unpack(packed)
-        factor, fitted = population.factor, self.fitted(population)
+        factor, fitted = population.factor, fitted or self.fitted(population)
         evidence, trying = mixture.weigh(fitted.log_evidence, population.guessing)
         slopes, shares = self.unit_slopes(population, fitted), trying[:, None, None]
         penalty, weights, counts = self._correlation_penalty(factor)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri, ndtr
 
+from choicegym.fitting.em.curvature import exact_covariance
 from choicegym.fitting.em.jackknife import jackknife
 from choicegym.fitting.em.population_step import SiteEvidence
 from choicegym.fitting.estimate import POPULATION_DRAWS, Estimate
@@ -27,7 +28,10 @@ def add_uncertainty(
     estimate: Estimate, evidence: SiteEvidence, population: Population, rng: np.random.Generator
 ) -> None:
     problem, packed = evidence.problem, evidence.pack(population)
-    covariance = evidence.uncertainty(packed)
+    if estimate.draws is None:
+        covariance = evidence.uncertainty(packed)
+    else:
+        covariance = exact_covariance(evidence, population, estimate.draws)
     count, effect = len(problem.coefficients), problem.coefficient_effect
     # As in a t test: maximum likelihood understates the spread, and the spread is an estimate.
     people = np.maximum(evidence.trying(population) @ problem.informed, 2)[effect]
