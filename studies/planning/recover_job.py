@@ -77,7 +77,7 @@ def _cells(cohort: Cohort, found: Fit, covariates: Sequence[str]) -> Iterator[di
     ]
     names = [*found.individuals.index.names[1:], *cohort.parameters.index.names[1:]]
     conditions = stretches.at(dict.fromkeys(map(str, names)))
-    numbers = conditions.filter(set(covariates)).astype(float)
+    numbers = conditions.filter(list(dict.fromkeys(covariates))).astype(float)
     distance = (((numbers - numbers.mean()) / numbers.std()) ** 2).sum(axis=1).to_numpy()
     conditions = conditions.drop(columns=numbers.columns)
     labels = {str(name): relabel(texts, level_text) for name, texts in conditions.items()}
