@@ -16,7 +16,7 @@ from choicegym.support.arrays import Ints
 
 PLAYED_KEYS = ("choice", "correct", "amount", "regret")
 
-# Records of 16 bytes, which NumPy gathers about as fast as single numbers. `row` is for `rows`.
+# Records of 16 bytes, which NumPy gathers about as fast as single numbers. `tabulate` sets `row`.
 _PLAYED = np.dtype(
     [(key, "f4") for key in ("amount", "regret")]
     + [(key, "i2") for key in ("choice", "correct", "row", "unused")]
@@ -109,9 +109,9 @@ class Transitions:
         self.upcoming["row"], self.played["row"] = offer * len(feedbacks), feedback
         return (offers[:, None] + feedbacks).reshape(-1, self._layout.size)
 
-    def places(self) -> Ints:
+    def places(self) -> tuple[Ints, Ints]:
         """Where outcomes are places among amounts: by move, what it pays and what the best did."""
-        return np.column_stack([self.rewards, self.rewards + self.played["regret"]]).astype(np.intp)
+        return self.rewards.astype(np.intp), (self.rewards + self.played["regret"]).astype(np.intp)
 
     def offers(self, kinds: Any) -> Observation:
         """The part of the observation that shows a trial, for one kind or an array of them."""

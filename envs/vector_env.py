@@ -29,9 +29,6 @@ from choicegym.support.arrays import Bools, Floats, Ints
 
 Info: TypeAlias = dict[str, Any]
 
-_TRIALS_AHEAD = 32
-"""How many trials' codes are turned at once to lie side by side in memory."""
-
 
 class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
     """Plays any task in `num_envs` runs, each as `ChoiceEnv` would.
@@ -81,7 +78,7 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         self._streams: list[np.random.Generator] | None = None
         """After a list of seeds, each run's own random numbers."""
         self._started_by_run = np.zeros(num_envs, np.int64)
-        self._runs = np.arange(num_envs)
+        self._runs, self._everyone = np.arange(num_envs), np.ones(num_envs, bool)
         self._codes: Ints = np.empty((0, 0), np.intp)
         self._participants = np.zeros(num_envs, np.int64)
         self._clock = self._next_stop = 0
@@ -260,13 +257,14 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
 
     def _start_all(self, codes: Ints, episodes: Episodes) -> None:
         self._codes, self._clock, self._block_length = codes, 0, episodes.block_length
-        self._ahead_from = -_TRIALS_AHEAD
+        if self._block_length:
+            self._codes_by_trial = _transposed(codes)
         self._design = {name: values.copy() for name, values in episodes.design.items()}
         keys = *self._upcoming_keys, *PLAYED_KEYS, "move", "participant", *self._design
         self._mask_keys = tuple(f"_{key}" for key in keys)
         self._amounts = episodes.amounts
         if self._amounts is not None:
-            self._first_places = (self._runs * self._amounts.shape[1]).repeat(2).reshape(-1, 2)
+            self._first_places = self._runs * self._amounts.shape[1]
 
     def _start_some(self, runs: Ints, codes: Ints, episodes: Episodes) -> None:
         self._block_length, length = 0, max(codes.shape[1], self._codes.shape[1])
@@ -291,10 +289,7 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
     def _present_kinds(self) -> Ints:
         clock = self._clock
         if self._block_length and clock < self._codes.shape[1]:
-            if clock >= self._ahead_from + _TRIALS_AHEAD:
-                self._ahead_from = clock
-                self._ahead = self._codes[:, clock : clock + _TRIALS_AHEAD].copy().T.copy()
-            return self._ahead[clock - self._ahead_from].astype(np.intp)  # type: ignore[no-any-return]
+            return np.asarray(self._codes_by_trial[clock], np.intp)
         kinds = self._codes.take(self._origins + clock, mode="clip").astype(np.intp, copy=False)
         if self._finished is not None:
             kinds[self._ends == clock] = NONE
@@ -308,7 +303,7 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
         upcoming, played = tables.upcoming.take(self._kinds), tables.played.take(moves)
         self._blocks = upcoming["whole_block"]
 
-        info: Info = dict.fromkeys(self._mask_keys, self._runs >= 0)
+        info: Info = dict.fromkeys(self._mask_keys, self._everyone.copy())
         for key in self._upcoming_keys:
             info[key] = upcoming[key]
         for key in PLAYED_KEYS:
@@ -348,16 +343,15 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
 
     def _pay(self, amounts: Floats, observations: Observation, info: Info) -> Floats:
         """Put each run's own amounts where the tables hold places, and give the rewards."""
-        places = self._places.take(self._moves, axis=0)
-        places += self._first_places
-        both = amounts.take(places)
-        rewards: Floats = both[:, 0].copy()
+        paid, best = self._places
+        rewards: Floats = amounts.take(paid.take(self._moves) + self._first_places)
+        regrets = amounts.take(best.take(self._moves) + self._first_places) - rewards
         observations[:, LAST_REWARD] = rewards
         info["amount"] = (rewards * self.task.unit).astype(np.float32)
-        info["regret"] = (both[:, 1] - rewards).astype(np.float32)
+        info["regret"] = regrets.astype(np.float32)
         if self.task.layout.complete_feedback:
             shown = observations[:, self.task.layout.slots.outcomes]
-            shown[:] = amounts.take(shown.astype(np.intp) + self._first_places[:, :1])
+            shown[:] = amounts.take(shown.astype(np.intp) + self._first_places[:, None])
         return rewards
 
     def _read_actions(self, actions: Any) -> Ints:
@@ -376,6 +370,14 @@ class ChoiceVectorEnv(gym.vector.VectorEnv[Observation, Any, NDArray[Any]]):
     def _require_reset(self) -> None:
         if not len(self._codes):
             raise NoTrialError("No episode has started. Call reset() first.")
+
+
+def _transposed(codes: Ints) -> Ints:
+    turned = np.empty(codes.shape[::-1], codes.dtype)
+    # A few rows at a time stay in the cache.
+    for first in range(0, len(codes), 256):
+        turned[:, first : first + 256] = codes[first : first + 256].T
+    return turned
 
 
 def _read_mode(mode: AutoresetMode | str) -> AutoresetMode:

@@ -232,7 +232,8 @@ class RiskTask(BlockTask):
         n_options = self.n_stimuli
         n_values = self._n_shuffled * (1 if verdicts is None else N_VERDICTS)
         value_bits = (n_values - 1).bit_length()
-        word = sort_key_type(value_bits, self.trials_per_block)
+        # A tie in 1 shuffle of 50 is as harmless, and keeps the paper's design in 32 bits.
+        word = sort_key_type(value_bits - (verdicts is not None), self.trials_per_block)
         shown = rng.random((n, n_options)).argsort(axis=1)
         first_draw = np.cumsum(self._n_draws) - self._n_draws
         by_pair = (first_draw * n_options + shown[:, self._pairs[:, 0]]) * n_options
