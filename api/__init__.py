@@ -7,5 +7,8 @@ from the module that `__init__.pyi` gives for it.
 import lazy_loader
 
 import choicegym.envs  # noqa: F401
+from choicegym.support.caches import stand_in_for_home as _stand_in_for_home
+
+_stand_in_for_home()
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,6 +2,7 @@
 
 import _thread
 import gc
+import io
 import sys
 import threading
 import warnings
@@ -55,8 +56,13 @@ def main() -> None:
     sys.unraisablehook = _pass_on_interrupt
     # Imports make many objects and no garbage, and collecting it took a fifth of a short command.
     gc.set_threshold(200_000, 50, 100)
+    # Windows gives a redirected stream a code page, which has no "β".
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        # On Windows, Click would take the formula "~ domain" for a user's home folder.
+        app(windows_expand_args=False)
     except (ValueError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)

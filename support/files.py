@@ -20,6 +20,12 @@ def refuse_existing(paths: Iterable[PathLike], *, overwrite: bool) -> None:
         )
 
 
+def nearest_existing(path: Path) -> Path:
+    """`path`, or the closest folder above it that can be seen."""
+    # Path.exists raises inside a folder that may not be entered.
+    return next(one for one in (path, *path.absolute().parents) if os.path.exists(one))  # noqa: PTH110
+
+
 @contextmanager
 def atomic_path(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block ends without an error."""

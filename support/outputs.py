@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from choicegym.support.files import PathLike, refuse_existing
+from choicegym.support.files import PathLike, nearest_existing, refuse_existing
 from choicegym.support.lists import listing
 
 MANIFEST = ".choicegym.sha256"
@@ -40,7 +40,7 @@ class Outputs:
     def check(self, inputs: Iterable[PathLike] = ()) -> None:
         """Refuse now what could not be written later. Call it before long work starts."""
         folder, present = self.folder, self.present()
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        nearest = nearest_existing(folder)
         if not nearest.is_dir():
             raise NotADirectoryError(f"The results need a folder, and {nearest} is a file.")
         if not os.access(nearest, os.W_OK):

@@ -10,6 +10,8 @@ from numba import njit, types
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 
+from choicegym.support.caches import ADVICE
+
 # The source of the lane type, which all compiled code depends on.
 PRIMITIVES = b"".join(
     Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "instructions.py")
@@ -18,6 +20,12 @@ PRIMITIVES = b"".join(
 
 class _MendingCache(FunctionCache):  # type: ignore[misc]
     """Compiles afresh where a file was cut short or garbled, as by a full disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        try:
+            super().__init__(function)
+        except RuntimeError as error:
+            raise OSError(f"Numba has no folder to keep compiled code in. {ADVICE}") from error
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:

@@ -29,7 +29,8 @@ def open_checkpoint(
     saved = _read(path, settings, overwrite) if path.exists() else []
     if not saved:
         with atomic_path(path, overwrite=True) as scratch:
-            scratch.write_text(json.dumps({"format": FORMAT, "settings": settings}) + "\n")
+            header = json.dumps({"format": FORMAT, "settings": settings})
+            scratch.write_bytes(header.encode() + b"\n")
     with path.open("a+b") as file:
         file.seek(-1, 2)
         if file.read(1) != b"\n":

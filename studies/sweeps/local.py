@@ -8,8 +8,9 @@ import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
+from multiprocessing.connection import Connection, Pipe
 
 from choicegym.fitting.results.fit_data import VERSION
 from choicegym.studies.sweeps.job import Job, Key, pack, run_replicate, unpack
@@ -57,8 +58,9 @@ def _in_pools(packed: bytes, keys: Sequence[Key], workers: int) -> Iterator[str]
 
     left, fruitless = dict.fromkeys(keys), 0
     while left:
+        lifeline, our_end = Pipe(duplex=False)
         pool = ProcessPoolExecutor(
-            workers, initializer=_start_worker, initargs=(packed, os.getpid()), env=ONE_THREAD
+            workers, initializer=_start_worker, initargs=(packed, lifeline), env=ONE_THREAD
         )
         try:
             # Only as many at once as the pool's queue takes: a backlog breaks its shutdown.
@@ -80,6 +82,8 @@ def _in_pools(packed: bytes, keys: Sequence[Key], workers: int) -> Iterator[str]
                 ) from error
         finally:
             pool.shutdown(kill_workers=True)
+            lifeline.close()
+            our_end.close()
 
 
 @contextmanager
@@ -95,18 +99,18 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start_worker(packed: bytes, parent: int) -> None:
+def _start_worker(packed: bytes, lifeline: Connection) -> None:
     global _job
     # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
     _job = unpack(packed, VERSION)
 
 
-def _end_with(parent: int) -> None:
-    """A parent that is killed cannot stop its workers."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
+def _end_with(lifeline: Connection) -> None:
+    """A parent that is killed cannot stop its workers, but any system closes its end of a pipe."""
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
     os._exit(1)
 
 
