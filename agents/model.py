@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, ClassVar, TypeAlias
 
 from choicegym.agents.parameters import STANDARD, Parameter, check_name
+from choicegym.support.lists import as_list
 
 # A rule sees parameters, options, the trial and shared state as objects with one attribute for
 # each declared name.
@@ -174,7 +175,7 @@ class Model:
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
+    return tuple(dict.fromkeys(as_list(given)))
 
 
 def _declared(parameter: Parameter | str) -> Parameter:

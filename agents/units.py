@@ -6,6 +6,7 @@ sizes multiply in a product, and a logit is of size 1. In logarithms these are l
 """
 
 import math
+import warnings
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -23,6 +24,8 @@ the rule's own conversions give, as in `outcome / 100`. A bare number has None: 
 UNITS, CONVERSIONS = -2, -1
 # A constant nearer to 1 than this factor is part of the arithmetic, and not a change of unit.
 LEAST_CONVERSION = 10
+# Outcomes this many times larger or smaller than those that were fitted look like another unit.
+OTHER_UNIT = 3
 
 
 def typical_size(values: Floats) -> float:
@@ -30,6 +33,16 @@ def typical_size(values: Floats) -> float:
     sizes = np.abs(values)
     sizes = sizes[sizes > 0]
     return float(sizes.mean()) if sizes.size else 1.0
+
+
+def warn_of_another_unit(fitted: float, here: float, remedy: str, stacklevel: int) -> None:
+    """Given the `typical_size` of the outcomes that were fitted, and of those that a fit meets."""
+    if max(fitted / here, here / fitted) > OTHER_UNIT:
+        warnings.warn(
+            f"The model was fitted to outcomes of about {fitted:.3g}, and these are about "
+            f"{here:.3g}. They are taken to be in the same unit. If they are not, {remedy}.",
+            stacklevel=stacklevel + 1,
+        )
 
 
 def in_units(

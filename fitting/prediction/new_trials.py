@@ -1,22 +1,18 @@
 """Trials to predict, joined to what a fit has seen of the same people."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.units import typical_size
+from choicegym.agents.units import typical_size, warn_of_another_unit
 from choicegym.support.arrays import Bools, Ints
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, decode, listing
 from choicegym.trials.ordering import has_values
 from choicegym.trials.reading.participants import join_participants
 from choicegym.trials.schema import BLOCK_COLUMNS
-
-# Outcomes this many times larger or smaller than those that were fitted look like another unit.
-OTHER_UNIT = 5
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,9 @@ def new_trials(
     if participants is not None:
         trials = join_participants(trials, participants)
     new = _with_fitted_pair(index_trials(trials), fitted)
-    _warn_of_another_unit(new, fitted)
+    if np.nansum(abs(new.outcome)):
+        sizes = typical_size(fitted.outcome), typical_size(new.outcome)
+        warn_of_another_unit(*sizes, "rescale them", stacklevel=4)
     is_known = np.isin(new.participants, fitted.participants) & known
     if not is_known.any():
         return NewTrials(new.frame, new, np.zeros(len(new.rows), bool), free_choices(new), is_known)
@@ -84,16 +82,6 @@ def _with_fitted_pair(new: TrialIndex, fitted: TrialIndex) -> TrialIndex:
     if new.has_positions or fitted.has_positions or len(pair) != 2 or not labels <= set(pair):
         return new
     return index_trials(new.frame.assign(left=pair[0], right=pair[1]))
-
-
-def _warn_of_another_unit(new: TrialIndex, fitted: TrialIndex) -> None:
-    ours, theirs = typical_size(new.outcome), typical_size(fitted.outcome)
-    if np.nansum(abs(new.outcome)) and max(ours / theirs, theirs / ours) > OTHER_UNIT:
-        warnings.warn(
-            f"These outcomes are typically {ours:.3g} in size, and those that were fitted "
-            f"{theirs:.3g}. They are taken to be in the same unit. If they are not, rescale them.",
-            stacklevel=5,
-        )
 
 
 def _require_same_layout(new: TrialIndex, fitted: TrialIndex) -> None:

@@ -1,6 +1,5 @@
 """`cg.simulate`: a cohort of a model's agents playing a task."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from choicegym.agents.conditions import by_parameter, restart_columns
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
 from choicegym.agents.offers import Offers, slots_for
-from choicegym.agents.units import in_units, typical_size
+from choicegym.agents.units import in_units, typical_size, warn_of_another_unit
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.schedules import NONE, Schedules
 from choicegym.envs.tasks.catalogue import Task, as_task
@@ -117,13 +116,9 @@ class Simulation:
     def _compare_units(self, fit: Fit) -> None:
         there, here = typical_size(fit.design.index.outcome), _sizes(self.task)["outcome"]
         scaled = [in_units(self.model, self._kernels.rule, {"outcome": s}) for s in (there, here)]
-        if max(there / here, here / there) > 3 and scaled[0] != scaled[1]:
-            warnings.warn(
-                f"{fit.name} was fitted to outcomes of about {there:.3g}, and this task's are "
-                f"about {here:.3g}. Its parameters are used as they are. If the two differ only "
-                "in their unit, give the task payoffs in the unit of the data.",
-                stacklevel=4,
-            )
+        if scaled[0] != scaled[1]:
+            remedy = "give the task payoffs in the unit of the data"
+            warn_of_another_unit(there, here, remedy, stacklevel=4)
 
     @property
     def guessers(self) -> pd.Series | None:
