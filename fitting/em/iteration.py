@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from choicegym.fitting.em.importance import Integrals, integrate, random_shifts
+from choicegym.fitting.em.importance import Integrals, Sample, integrate, random_shifts
 from choicegym.fitting.em.population_step import Posteriors, SiteEvidence
 from choicegym.fitting.em.sites import Sites
 from choicegym.fitting.em.uncertainty import add_uncertainty
@@ -34,6 +34,8 @@ MOST_UNITS_TO_RESTART = 200
 EVIDENCE_ERROR = 0.005
 MOST_EVIDENCE_ERROR = 0.3
 EVIDENCE_REPLICATES = (8, 32, 128)
+# With few effects these mostly suffice. An error told from so few must be half the usual limit.
+FEWEST_REPLICATES = 4
 
 
 class Iteration:
@@ -55,6 +57,7 @@ class Iteration:
         surface = self._surface()
         self._climb(surface, surface.starts(1, rng)[:, 0])
         self.others = self.sites
+        self.start_sample(1)
 
     def _surface(self, narrowing: float = 1.0) -> Surface:
         """The population, widened where it is so narrow that posteriors say nothing of the data."""
@@ -103,19 +106,26 @@ class Iteration:
         surface = self._surface(narrowing=0.2)
         self._climb(surface, self._expected(surface), tolerance)
 
-    def sampled_step(self, shifts: Ints) -> None:
-        surface = self._surface()
-        found = self.integrate(self.problem.units, surface.factor, shifts)
+    def start_sample(self, replicates: int) -> None:
+        self.sample = Sample(len(self.problem.units), replicates, self.problem.size, self.rng)
+
+    def sampled_step(self) -> None:
+        surface, shifts = self._surface(), self.sample.shifts(self.sample.replicates)
+        found = self.integrate(self.problem.units, surface.factor, shifts, sample=self.sample)
         # Where few draws carry the weight, their covariance collapses. Lean on the last one.
         trust = (1 - 1 / (1 + (found.effective_size / (2 * self.problem.size)) ** 2))[:, None, None]
         before = self.sites.posterior(surface.origins, surface.factor)[1]
         covariance = trust * found.covariance + (1 - trust) * before
         self._take(Posteriors(surface.factor, found.mean, covariance, found.log_evidence))
 
-    def integrate(self, units: Ints, factor: Floats, shifts: Ints, keep: int = 0) -> Integrals:
+    def integrate(
+        self, units: Ints, factor: Floats, shifts: Ints, keep: int = 0, sample: Sample | None = None
+    ) -> Integrals:
         origins = self.problem.means(self.population.coefficients)[units]
         sites = (self.sites, self.others)
-        return integrate(self.problem, units, origins, factor, sites, shifts, keep=keep)
+        return integrate(
+            self.problem, units, origins, factor, sites, shifts, keep=keep, sample=sample
+        )
 
     def run(self, expectation: Callable[[], None], most: int, tolerance: float) -> bool:
         """Alternate E- and M-steps. True on convergence.
@@ -186,10 +196,8 @@ class Iteration:
 
     def _run_sampled(self, effort: int, most: int, tolerance: float) -> bool:
         units, size = len(self.problem.units), self.problem.size
-        replicates = effort * (1 + size // 3 + (units < 30))
-        # With the same shifts each time, the iteration is deterministic and can settle.
-        shifts = random_shifts(self.rng, units, replicates, size)
-        return self.run(partial(self.sampled_step, shifts), most, tolerance)
+        self.start_sample(effort * (1 + size // 3 + (units < 30)))
+        return self.run(self.sampled_step, most, tolerance)
 
     def log_evidence(self, shifts: Ints) -> float:
         found = self.integrate(self.problem.units, self.population.factor, shifts)
@@ -202,16 +210,23 @@ class Iteration:
         evidence, error = np.empty((2, len(problem.units)))
         draws = np.empty((len(problem.units), keep, problem.size), np.float32)
         units = problem.units
-        for replicates in EVIDENCE_REPLICATES:
-            shifts = random_shifts(self.rng, len(units), replicates, problem.size)
-            found = self.integrate(units, factor, shifts, keep)
+        few = [FEWEST_REPLICATES] * (2 * self.sample.replicates <= FEWEST_REPLICATES)
+        self.sample.stop_repeating()
+        for stage, replicates in enumerate([*few, *EVIDENCE_REPLICATES]):
+            if stage:
+                shifts = random_shifts(self.rng, len(units), replicates, problem.size)
+                found = self.integrate(units, factor, shifts, keep)
+            else:
+                shifts = self.sample.shifts(replicates)
+                found = self.integrate(units, factor, shifts, keep, self.sample)
             evidence[units], error[units], draws[units] = (
                 found.log_evidence,
                 found.error,
                 found.draws,
             )
             overall, trying = self.mixture.weigh(evidence, self.population.guessing)
-            units = units[trying[units] * found.error > EVIDENCE_ERROR * np.sqrt(problem.size)]
+            limit = EVIDENCE_ERROR * np.sqrt(problem.size) / (2 if replicates in few else 1)
+            units = units[trying[units] * found.error > limit]
             self.advance(1)
             if not len(units):
                 break
@@ -264,7 +279,7 @@ def fit_em(
     else:
         # The evidence is integrated properly even where the estimates are Laplace's.
         estimate.covariance = factor @ covariance @ factor.T
-        state.sampled_step(random_shifts(rng, len(problem.units), 1, problem.size))
+        state.sampled_step()
         estimate.log_evidence, error, trying, _ = state.final_integrals(0)
     estimate.log_evidence_error = error
     estimate.guessing = 1 - trying if state.mixture.size else None

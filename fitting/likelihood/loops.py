@@ -20,7 +20,7 @@ from choicegym.agents.compiler.lanes import (
     workspace,
 )
 from choicegym.agents.links import CUBIC, KINDS, LINEAR
-from choicegym.support.arrays import Floats, Ints
+from choicegym.support.arrays import Bools, Floats, Ints
 
 IDENTITY, LOG, LOGIT = (KINDS.index(kind) for kind in ("identity", "log", "logit"))
 QUANTILE_BITS = 15
@@ -64,24 +64,30 @@ def natural(kind: float, low: float, high: float, x: Lanes) -> tuple[Lanes, Lane
 
 
 @inner
+def fill_values(data: Data, unit: int, effects: Lanes, values: Lanes) -> int:
+    """Turn `effects` into the parameters of each of a unit's rows, and return how many they are."""
+    count, first_row = len(data.links), data.unit_rows[unit]
+    rows = data.unit_rows[unit + 1] - first_row
+    for row in range(rows):
+        for parameter in range(count):
+            x = lanes(data.offsets[first_row + row, parameter])
+            for effect in range(len(effects)):
+                loading = data.loadings[first_row + row, parameter, effect]
+                if loading != 0.0:
+                    x += loading * effects[effect]
+            values[row * count + parameter] = natural(
+                data.links[parameter, 0], data.links[parameter, 1], data.links[parameter, 2], x
+            )[0]
+    return int(rows * count)
+
+
+@inner
 def _score(data: Data, unit: int, effects: Lanes, totals: Lanes, room: Floats) -> None:
     """Add a unit's log-likelihood at `effects` [group, effect] to `totals` [group]."""
-    count, values = len(data.links), as_lanes(room)
-    first_row, rows = data.unit_rows[unit], data.unit_rows[unit + 1] - data.unit_rows[unit]
     first, pieces = data.unit_pieces[unit], data.unit_pieces[unit + 1] - data.unit_pieces[unit]
-    mine, state = data.pieces[first:], room[rows * count :]
+    mine, values = data.pieces[first:], as_lanes(room)
     for group in range(len(totals)):
-        for row in range(rows):
-            for parameter in range(count):
-                x = lanes(data.offsets[first_row + row, parameter])
-                for effect in range(effects.shape[1]):
-                    loading = data.loadings[first_row + row, parameter, effect]
-                    if loading != 0.0:
-                        x += loading * effects[group, effect]
-                values[row * count + parameter] = natural(
-                    data.links[parameter, 0], data.links[parameter, 1], data.links[parameter, 2], x
-                )[0]
-        totals_at = totals[group:]
+        state, totals_at = room[fill_values(data, unit, effects[group], values) :], totals[group:]
         call(
             data.kernel, (pieces, mine, data.seats, data.data, data.slots, values, state, totals_at)
         )
@@ -110,6 +116,39 @@ def log_likelihoods(
         _score(data, units[row], effects, totals[row], room)
 
 
+class Earlier(NamedTuple):
+    """Points of an earlier integral, for the first rows and replicates, or for none.
+
+    `points` is [row, replicate, group, axis, WIDTH]: v, and last the log of the likelihood over the
+    proposal's density. Where a row is `usable`, its v is now `moves[row] + change @ v`.
+    """
+
+    points: Floats
+    usable: Bools
+    moves: Floats
+    change: Floats
+
+    @staticmethod
+    def none(rows: int, size: int) -> "Earlier":
+        points = np.empty((0, 0, 0, 0, WIDTH))
+        return Earlier(points, np.zeros(rows, bool), np.zeros((rows, size)), np.eye(size))
+
+
+@inner
+def _carry_over(earlier: Earlier, row: int, points: Lanes) -> None:
+    """Restate one replicate's `points` [group, axis] under the present prior."""
+    size, log_volume = len(earlier.change), 0.0
+    for i in range(size):
+        log_volume += np.log(abs(earlier.change[i, i]))
+    for group in range(len(points)):
+        for i in range(size - 1, -1, -1):
+            v = lanes(earlier.moves[row, i])
+            for j in range(i + 1):
+                v += earlier.change[i, j] * points[group, j]
+            points[group, i] = v
+        points[group, size] += log_volume
+
+
 @compiled
 def importance_sample(
     data: Data,
@@ -121,6 +160,7 @@ def importance_sample(
     component_of: Ints,
     lattice: Ints,
     quantiles: Floats,
+    earlier: Earlier,
     shifts: Ints,
     evidence: Floats,
     moments: Floats,
@@ -132,6 +172,7 @@ def importance_sample(
     Each group of lanes draws from `component_of[group]`, at the `lattice` points moved by
     `shifts[row, replicate]`. Out come each replicate's log `evidence`; the posterior `moments` of
     (v, 1), whose corner is replaced by the effective sample size; and `kept` resampled draws of v.
+    `earlier` points take the place of new ones where they are usable, and are replaced elsewhere.
     """
     groups, size = len(component_of), origins.shape[1]
     components, replicates = means.shape[1], shifts.shape[1]
@@ -139,7 +180,7 @@ def importance_sample(
     weight_floats = workspace(replicates * groups)
     draws, weights = as_lanes(draw_floats), as_lanes(weight_floats)
     effects = as_lanes(workspace(groups * size).reshape((groups, size, WIDTH)))
-    normal_floats = workspace(size)
+    stored, normal_floats = as_lanes(earlier.points), workspace(size)
     normals = as_lanes(normal_floats)
     room = workspace(data.room)
     heights, inverses = np.empty(components), np.empty((components, size))
@@ -156,6 +197,14 @@ def importance_sample(
 
         for replicate in range(replicates):
             first = replicate * groups
+            storing = row < len(stored) and replicate < stored.shape[1]
+            if storing and earlier.usable[row]:
+                _carry_over(earlier, row, stored[row, replicate])
+                for group in range(groups):
+                    weights[first + group] = stored[row, replicate, group, size]
+                    for i in range(size):
+                        draws[first + group, i] = stored[row, replicate, group, i]
+                continue
             for group in range(groups):
                 here, c = first + group, component_of[group]
                 for i in range(size):
@@ -163,7 +212,6 @@ def importance_sample(
                         # Folding the shifted lattice makes it exact for more functions.
                         place = (lattice[group, i, lane] + shifts[row, replicate, i]) & turn
                         normal_floats[i, lane] = quantiles[np.uint64(min(place, turn - place))]
-                length = lanes(0.0)
                 for i in range(size):
                     v, x = lanes(means[row, c, i]), lanes(origins[row, i])
                     for j in range(i + 1):
@@ -172,7 +220,6 @@ def importance_sample(
                     for j in range(i + 1):
                         x += factors[row, i, j] * draws[here, j]
                     effects[group, i] = x
-                    length += v * v
                 density = lanes(0.0)
                 for c in range(components):
                     distance = lanes(0.0)
@@ -184,11 +231,17 @@ def importance_sample(
                         normals[i] = z
                         distance += z * z
                     density += heights[c] * exp(-0.5 * distance)
-                weights[here] = -0.5 * length - log(density)
+                weights[here] = 0.0 - log(density)
             _score(data, units[row], effects, weights[first : first + groups], room)
+            for group in range(groups * storing):
+                stored[row, replicate, group, size] = weights[first + group]
+                for i in range(size):
+                    stored[row, replicate, group, i] = draws[first + group, i]
 
         highest = -np.inf
         for here in range(len(weights)):
+            for i in range(size):
+                weights[here] -= 0.5 * draws[here, i] * draws[here, i]
             for lane in range(WIDTH):
                 if weight_floats[here, lane] > highest:
                     highest = weight_floats[here, lane]

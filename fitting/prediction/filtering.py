@@ -18,7 +18,7 @@ from choicegym.agents.compiler.lanes import (
     workspace,
 )
 from choicegym.fitting.likelihood.choices import Choices
-from choicegym.fitting.likelihood.loops import Data, natural
+from choicegym.fitting.likelihood.loops import Data, fill_values
 from choicegym.fitting.likelihood.problem import Likelihood
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.threads import in_pieces
@@ -94,22 +94,14 @@ def _filter(
     found: Floats,
 ) -> None:
     """Each group of draws has its own part of `room`: a total, its values, and its state."""
-    groups, count, stride = points.shape[1], len(data.links), data.room + 1
+    groups, stride = points.shape[1], data.room + 1
     effects, weights, memory = as_lanes(points), as_lanes(draw_weights), as_lanes(room)
     lane, origin = WIDTH * 8, np.int64(room.ctypes.data)
     for row in range(len(units)):
         unit = units[row]
-        first_row, rows = data.unit_rows[unit], data.unit_rows[unit + 1] - data.unit_rows[unit]
+        filled = 0
         for group in range(groups):
-            for own in range(rows):
-                for parameter in range(count):
-                    x = lanes(data.offsets[first_row + own, parameter])
-                    for effect in range(points.shape[2]):
-                        loading = data.loadings[first_row + own, parameter, effect]
-                        x += loading * effects[row, group, effect]
-                    kind, low, high = data.links[parameter]
-                    value = natural(kind, low, high, x)[0]
-                    memory[group * stride + 1 + own * count + parameter] = value
+            filled = fill_values(data, unit, effects[row, group], memory[group * stride + 1 :])
 
         scale = 1.0
         for number in range(data.unit_pieces[unit], data.unit_pieces[unit + 1]):
@@ -127,7 +119,7 @@ def _filter(
                     for group in range(groups):
                         memory[group * stride] = lanes(0.0)
                         total_at = origin + group * stride * lane
-                        values_at, state_at = total_at + lane, total_at + lane * (1 + rows * count)
+                        values_at, state_at = total_at + lane, total_at + lane * (1 + filled)
                         trials = (1, np.int64(piece.ctypes.data), seats_at, columns_at, data.slots)
                         call(data.kernel, (*trials, values_at, state_at, total_at))
                         score, weight = memory[group * stride], weights[row, group] * scale

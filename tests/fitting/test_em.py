@@ -7,6 +7,7 @@ from scipy import optimize, stats
 from scipy.special import expit, logsumexp
 
 import choicegym as cg
+from choicegym.fitting.em import importance
 from choicegym.fitting.em.iteration import Iteration
 from choicegym.fitting.likelihood.problem import independent_problems
 
@@ -199,3 +200,32 @@ def test_a_wrong_model_on_weak_data_stays_finite():
     fit = cg.fit(trials, "rw", by="condition", seed=4187916653257746510)
     assert fit.converged
     assert fit.population["sigma"].max() < 5
+
+
+def test_kept_points_serve_a_population_that_moved_a_little_and_not_one_that_moved_far():
+    trials = cg.simulate("reversal", "rp", n=12, seed=0).trials
+    fit = cg.fit(trials, "rp", "laplace-em")
+    (problem,) = independent_problems(fit.design, fit.choices)
+    rng = np.random.default_rng(0)
+    state = Iteration(problem, rng, lambda steps: None)
+    state.approach()
+    sample, sites = importance.Sample(12, 4, 3, rng), (state.sites, state.others)
+    origins, factor = problem.means(state.population.coefficients), 0.6 * np.eye(3)
+
+    def integrals(shifts, **options):
+        return importance.integrate(
+            problem, problem.units, origins, factor, sites, shifts, **options
+        )
+
+    integrals(sample.shifts(4), sample=sample)
+    origins, factor = origins + 0.03, factor + 0.03 * np.tri(3)
+    exact = integrals(importance.random_shifts(rng, 12, 32, 3))
+    # From here on, any point that is drawn again is scored at other parameters.
+    problem.data.offsets[:] += 1
+    found = integrals(sample.shifts(4), sample=sample)
+    np.testing.assert_allclose(found.log_evidence, exact.log_evidence, atol=0.015)
+    np.testing.assert_allclose(found.mean, exact.mean, atol=0.015)
+    np.testing.assert_allclose(found.covariance, exact.covariance, atol=0.015)
+
+    origins, shifts = origins + 1.5, sample.shifts(4)
+    np.testing.assert_array_equal(integrals(shifts, sample=sample).mean, integrals(shifts).mean)
