@@ -163,6 +163,13 @@ class Kernels:
         rows, drawn = trials * record, np.full(trials, -1, np.int8)
         shapes = [(positions,)] * 3 + [(positions, len(rule.start)), (len(rule.shared),)]
         records = [np.full((rows, *shape), np.nan) for shape in (*shapes, (len(rule.reports),))]
+        draws, thresholds = np.zeros(trials) if draws is None else draws, np.empty(0)
+        if positions == 2 and not record and rule.response is None:
+            # NumPy takes many logarithms at once, several times as fast as the loop would.
+            with np.errstate(divide="ignore"):
+                thresholds = 1 / draws
+                thresholds -= 1
+                np.log(thresholds, out=thresholds)
         failed = self._kernel(play_source, positions)(
             _fixed(offers.starts, np.int64),
             _fixed(offers.restarts, np.bool_),
@@ -171,7 +178,7 @@ class Kernels:
             int(offers.slots.max(initial=0)) + 1,
             _fixed(offers.slots, np.int16),
             *(_fixed(array, np.float64) for array in (offers.outcomes, *self.data(offers, {}))),
-            _fixed(np.zeros(trials) if draws is None else draws, np.float64),
+            *(_fixed(array, np.float64) for array in (draws, thresholds)),
             _fixed([] if follow is None else follow, np.int8),
             _fixed([] if times is None else times, np.float64),
             drawn,

@@ -2,18 +2,21 @@
 
 # ruff: noqa: E501
 
-from choicegym.agents.compiler.steps import advantage
+from choicegym.agents.compiler.steps import advantage, seated_sources, updates
 from choicegym.agents.compiler.tracing import FIRST, OFFERED, RT, Rule
-from choicegym.agents.compiler.writer import Source, Writer, changed, each, finished, into
+from choicegym.agents.compiler.writer import Source, Writer, each, finished, into
 
 
 def play_source(rule: Rule, positions: int) -> str:
     """Chooses the first position at which the probabilities add up to more than `draw`.
 
+    For a pair, `thresholds` may give the same choice with no exponential: the second position
+    wins where its advantage reaches the threshold.
+
     It learns from that choice, or from `followed` if that has rows. If `logits` has rows, the
     records are filled. It returns -1, or the first trial on which the rule gives no number.
     """
-    graph, fields, shared = rule.graph, len(rule.start), len(rule.shared)
+    fields, shared = len(rule.start), len(rule.shared)
 
     def data(position: str) -> Source:
         return lambda number: f"option_data[trial, {position}, {rule.option_data.index(number)}]"
@@ -23,31 +26,18 @@ def play_source(rule: Rule, positions: int) -> str:
         return own.get(number) or f"trial_data[trial, {rule.trial_data.index(number)}]"
 
     w = Writer(
-        graph,
+        rule.graph,
         lanes=False,
-        chosen="state[chosen, $]",
-        other="state[other, $]",
-        first="state[min(chosen, other), $]",
-        second="state[max(chosen, other), $]",
+        **seated_sources(
+            data("here"), data("there"), lambda order: data(f"there if {order} else here")
+        ),
         sign="2.0 * (other < chosen) - 1.0",
-        idle="state[slot, $]",
-        chosen_data=data("here"),
-        other_data=data("there"),
-        first_data=data("there if other < chosen else here"),
-        second_data=data("here if other < chosen else there"),
         outcome="outcome",
         log_odds="log_odds",
         trial=of_trial,
     )
-    others = [
-        *changed(graph, "other", "state[other, $]", rule.other),
-        ("check +", rule.learn_check),
-    ]
-    own = changed(graph, "chosen", "state[chosen, $]", rule.chosen)
-    own += changed(graph, "shared", "shared$", rule.shared) + into(
-        "report$", [*rule.reports.values()]
-    )
-    idle = [*changed(graph, "idle", "state[slot, $]", rule.idle), ("check +", rule.idle_check)]
+    own, others, idle = updates(rule, checks="check +")
+    own += into("report$", [*rule.reports.values()])
     response, timed = ([] if n is None else [n] for n in (rule.response, rule.timed_response))
     return finished(f"""
 from math import inf, nan
@@ -56,7 +46,7 @@ from numpy import exp, floor, log, sqrt
 from choicegym.agents.compiler.jit import kernel_of_arrays
 
 @kernel_of_arrays
-def kernel(starts, restarts, guessing, values, count, slots, outcomes, trial_data, option_data, draws, followed, times, drawn, logits, probabilities, log_probabilities, states, shared_states, reports):
+def kernel(starts, restarts, guessing, values, count, slots, outcomes, trial_data, option_data, draws, thresholds, followed, times, drawn, logits, probabilities, log_probabilities, states, shared_states, reports):
     state = np.empty((count + 1, {fields}))
     logit, weight = np.empty({positions}), np.empty({positions})
     last_offered = np.full(count + 1, -1)
@@ -87,40 +77,43 @@ def kernel(starts, restarts, guessing, values, count, slots, outcomes, trial_dat
             drawn[trial] = last
             if offered == 0:
                 continue
-            total = 0.0
-            for there in range({positions}):
-                weight[there] = 1.0 if logit[there] == top else exp(logit[there] - top)
-                total += weight[there]
-            if len(logits):
-                {each("shared_states[trial, $] = shared$", shared)}
-                for there in range({positions}):
-                    logits[trial, there] = logit[there]
-                    log_probabilities[trial, there] = (0.0 if logit[there] == top else logit[there] - top) - log(total)
-                    if slots[trial, there] >= 0:
-                        {each("states[trial, there, $] = state[slots[trial, there], $]", fields)}
-            if {bool(response)} and offered > 1:
+            if {positions == 2} and len(thresholds):
+                here = np.int64(logit[1] >= thresholds[trial])
+            else:
                 total = 0.0
                 for there in range({positions}):
-                    if slots[trial, there] >= 0:
-                        rest = -inf
-                        for position in range({positions}):
-                            if position != there:
-                                rest = np.logaddexp(rest, logit[position])
-                        log_odds = logit[there] - rest
-                        {w.assign(into("log_probability", response))}
-                        weight[there] = exp(log_probability)
-                        total += weight[there]
-                        if {bool(timed)} and len(times) and times[trial] == times[trial]:
-                            time = times[trial]
-                            {w.assign(into("log_probability", timed))}
-                        if len(logits):
-                            log_probabilities[trial, there] = log_probability
-            for there in range({positions} if len(logits) else 0):
-                probabilities[trial, there] = weight[there] / total
-            here, reached = 0, 0.0
-            for there in range({positions - 1}):
-                reached += weight[there]
-                here += draws[trial] * total >= reached
+                    weight[there] = 1.0 if logit[there] == top else exp(logit[there] - top)
+                    total += weight[there]
+                if len(logits):
+                    {each("shared_states[trial, $] = shared$", shared)}
+                    for there in range({positions}):
+                        logits[trial, there] = logit[there]
+                        log_probabilities[trial, there] = (0.0 if logit[there] == top else logit[there] - top) - log(total)
+                        if slots[trial, there] >= 0:
+                            {each("states[trial, there, $] = state[slots[trial, there], $]", fields)}
+                if {bool(response)} and offered > 1:
+                    total = 0.0
+                    for there in range({positions}):
+                        if slots[trial, there] >= 0:
+                            rest = -inf
+                            for position in range({positions}):
+                                if position != there:
+                                    rest = np.logaddexp(rest, logit[position])
+                            log_odds = logit[there] - rest
+                            {w.assign(into("log_probability", response))}
+                            weight[there] = exp(log_probability)
+                            total += weight[there]
+                            if {bool(timed)} and len(times) and times[trial] == times[trial]:
+                                time = times[trial]
+                                {w.assign(into("log_probability", timed))}
+                            if len(logits):
+                                log_probabilities[trial, there] = log_probability
+                for there in range({positions} if len(logits) else 0):
+                    probabilities[trial, there] = weight[there] / total
+                here, reached = 0, 0.0
+                for there in range({positions - 1}):
+                    reached += weight[there]
+                    here += draws[trial] * total >= reached
             here = max(lead, min(here, last))
             drawn[trial] = here
             if len(followed):

@@ -3,14 +3,21 @@
 # ruff: noqa: E501
 
 from choicegym.agents.compiler.graph import Graph, Node
-from choicegym.agents.compiler.steps import ABSENT, Columns, Layout, advantage, choice_terms
+from choicegym.agents.compiler.steps import (
+    ABSENT,
+    Columns,
+    Layout,
+    advantage,
+    choice_terms,
+    seated_sources,
+    updates,
+)
 from choicegym.agents.compiler.tracing import Rule
 from choicegym.agents.compiler.writer import (
     FLUSH_AFTER,
     LANES_HEADER,
     Source,
     Writer,
-    changed,
     each,
     finished,
     into,
@@ -53,27 +60,13 @@ def score_source(rule: Rule, layout: Layout) -> str:
     w = Writer(
         graph,
         lanes=True,
-        chosen="state[chosen, $]",
-        other="state[other, $]",
-        first="state[min(chosen, other), $]",
-        second="state[max(chosen, other), $]",
+        **seated_sources(data(0), data("seat"), lambda order: data(f"({order})")),
         sign="lanes(2.0 * (other < chosen) - 1.0)",
-        idle="state[slot, $]",
-        chosen_data=data(0),
-        other_data=data("seat"),
-        first_data=data("(other < chosen)"),
-        second_data=data("(chosen < other)"),
         outcome="lanes(data[trial, 0])",
         trial=lambda number: f"lanes(data[trial, {columns.trial(number)}])",
         advantage="waiting[turn, $]",
     )
-    others = [
-        *changed(graph, "other", "state[other, $]", rule.other),
-        ("score +", rule.learn_check),
-    ]
-    own = changed(graph, "chosen", "state[chosen, $]", rule.chosen)
-    own += changed(graph, "shared", "shared$", rule.shared)
-    idle = [*changed(graph, "idle", "state[slot, $]", rule.idle), ("score +", rule.idle_check)]
+    own, others, idle = updates(rule, checks="score +")
     mixture = _mixture(graph, terms.added)
     scoring = [("score +", terms.added) if mixture is None else ("mixture", mixture)]
     return finished(f"""{LANES_HEADER}

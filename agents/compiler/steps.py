@@ -4,12 +4,14 @@ A trial's options sit in seats: the chosen one in seat 0, and the others after i
 option has an advantage, its logit minus the chosen one's, and the choice is scored from those.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple
 
 from choicegym.agents.compiler.graph import Node
 from choicegym.agents.compiler.tracing import RT, Rule
+from choicegym.agents.compiler.writer import Source, changed
 
 # The advantage of an empty seat. Its exponential is 0.
 ABSENT = -1e300
@@ -39,6 +41,41 @@ class Columns:
     def option(self, seat: object, number: int) -> str:
         used = self.rule.option_data
         return f"np.uint64({self._options + used.index(number)} + {seat} * {len(used)})"
+
+
+def seated_sources(
+    chosen_data: Source, other_data: Source, data_of_other_if: Callable[[str], Source]
+) -> dict[str, Source]:
+    """Where a rule's options are, in a loop with `state` and the slots chosen, other and slot.
+
+    Of a pair, the first is the one in the lower slot. `data_of_other_if(condition)` gives the other
+    option's data where the condition holds, and the chosen one's elsewhere.
+    """
+    return {
+        "chosen": "state[chosen, $]",
+        "other": "state[other, $]",
+        "first": "state[min(chosen, other), $]",
+        "second": "state[max(chosen, other), $]",
+        "idle": "state[slot, $]",
+        "chosen_data": chosen_data,
+        "other_data": other_data,
+        "first_data": data_of_other_if("other < chosen"),
+        "second_data": data_of_other_if("chosen < other"),
+    }
+
+
+def updates(rule: Rule, checks: str) -> tuple[list[tuple[str, Node]], ...]:
+    """What learning assigns in such a loop: once, for each other option, and for each idle one.
+
+    `checks` is the target that turns NaN where the rule would have raised an error.
+    """
+    graph = rule.graph
+    own = changed(graph, "chosen", "state[chosen, $]", rule.chosen)
+    return (
+        own + changed(graph, "shared", "shared$", rule.shared),
+        [*changed(graph, "other", "state[other, $]", rule.other), (checks, rule.learn_check)],
+        [*changed(graph, "idle", "state[slot, $]", rule.idle), (checks, rule.idle_check)],
+    )
 
 
 def advantage(rule: Rule) -> Node:

@@ -18,7 +18,7 @@ from choicegym.envs.arguments import whole_number
 from choicegym.envs.tasks.catalogue import Task, as_task, named_task
 from choicegym.fitting.hyperparameters import INTERVAL, TAILS
 from choicegym.fitting.results.result import Fit
-from choicegym.studies.simulation.recombining import FEWEST_PARTICIPANTS, SETS, Recombiner
+from choicegym.studies.simulation.recombining import SETS, Recombiner, suits_recombining
 from choicegym.studies.simulation.replayed_play import Player, Responses, Twins, posterior_twins
 from choicegym.support.arrays import Floats
 from choicegym.support.display import Caution, Displayed, Part, Table
@@ -199,14 +199,14 @@ def predictive_check(
     one step ahead, learning from theirs, which is the easier test to pass.
 
     by, only, roles, win_above: the grouping and the measures; see `measures`.
-    replicates: 200 by default. From 100 participants on, except under `mcmc`, plays are recombined
-        into many more data sets, and 50 are as precise.
+    replicates: 200 by default. From 100 participants on, or 8 with 100,000 trials in all, plays are
+        recombined into many more data sets, and 50 are as precise. Those of `mcmc` are not.
     free_running: False checks one step ahead alone, which needs no unchosen outcomes.
     task, payoffs, payoffs_by: where unchosen outcomes come from; see `replay`.
     workers: the most threads to use. The result does not depend on it.
     """
     # The draws of `mcmc` tie the participants together, through the population.
-    recombined = len(fit.participants) >= FEWEST_PARTICIPANTS and fit.method != "mcmc"
+    recombined = suits_recombining(len(fit.participants), len(fit.trials)) and fit.method != "mcmc"
     if replicates is None:
         replicates = RECOMBINED_REPLICATES if recombined else REPLICATES
     count = whole_number("replicates", replicates, low=2, high=MOST_REPLICATES)

@@ -14,8 +14,14 @@ from choicegym.analysis.scoring import Scorer
 from choicegym.support.arrays import Floats
 
 FEWEST_PARTICIPANTS = 100
+# Fewer give a less even spread, which is worth it only where a play takes long.
+FEWEST_IN_A_LONG_STUDY, LONG_STUDY = 8, 100_000
 SETS = 16
 COMBINATIONS = 2_000
+
+
+def suits_recombining(participants: int, trials: int) -> bool:
+    return participants >= (FEWEST_IN_A_LONG_STUDY if trials >= LONG_STUDY else FEWEST_PARTICIPANTS)
 
 
 class Recombiner:
