@@ -62,8 +62,11 @@ def vrizzi2025() -> None:
 
 
 def zorowitz2023() -> None:
-    everyone = read("zorowitz2023").dropna(subset="gad7")
-    attentive = everyone[everyone["failed_checks"] == 0]
+    folder = DATA / "zorowitz2023"
+    scores = pd.read_csv(folder / "raw" / "scores.csv").rename(columns={"subject": "participant"})
+    everyone = cg.read_trials(folder / "trials.csv", participants=scores[["participant", "gad7"]])
+    passed = pd.read_csv(folder / "participants.csv").query("failed_checks == 0")["participant"]
+    attentive = everyone[everyone["participant"].isin(passed)]
     design = {"fixed": {"initial_value": 0.5}, "formula": "~ gad7"}
     model = "asymmetric+initial_value"
     show("Everyone", cg.fit(everyone, model, **design))

@@ -30,6 +30,7 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
+_MOST_SECONDS_A_BLOCK = 900
 _BLOCK = re.compile(
     r"^(?:<!-- (needs|not run): ([^\n]*) -->\n+)?```(python|console|sh|bash)\n(.*?)^```",
     re.MULTILINE | re.DOTALL,
@@ -79,7 +80,7 @@ def in_bash(commands: str) -> None:
     """Stop at the first failure, and end whatever the commands leave in the background."""
     with subprocess.Popen(["bash", "-e", "-c", commands], start_new_session=True) as process:
         try:
-            status = process.wait()
+            status = process.wait(_MOST_SECONDS_A_BLOCK)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
