@@ -36,7 +36,7 @@ _BLOCK = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 # These install the package or work on its repository, so they are no examples of using it.
-_SETUP = re.compile(r"\bpip install|\bscripts/|\.ci/|^(git|pytest) |\bvenv\b")
+_SETUP = re.compile(r"\bpip install|\bscripts/|\.ci/|^(git|pytest)\b|\bvenv\b")
 
 
 class Example(NamedTuple):

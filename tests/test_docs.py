@@ -76,13 +76,13 @@ def test_the_runner_accounts_for_every_line_and_stops_at_a_failure(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     page = tmp_path / "page.md"
     page.write_text(
-        "```sh\nscripts/run pip install .\nscripts/run touch \\\n one\n```\n"
+        "```sh\nscripts/run pip install .\npytest\nscripts/run touch \\\n one\n```\n"
         "<!-- not run: it needs a cluster -->\n```sh\ntouch two\n```\n"
         "```console\n$ false\nits output\n$ touch three\n```\n"
     )
     examples = runner.examples(page)
     left_out = [line for example in examples for line in example.left_out]
-    assert left_out == ["pip install .", "a sh block: it needs a cluster"]
+    assert left_out == ["pip install .", "pytest", "a sh block: it needs a cluster"]
     if not shutil.which("bash") or os.name == "nt":
         pytest.skip("needs a POSIX shell")
     with pytest.raises(subprocess.CalledProcessError):
