@@ -25,7 +25,7 @@ def as_risk_study(trials: pd.DataFrame, roles: Roles) -> pd.DataFrame:
         raise ValueError(
             f"The analysis needs to know which option is risky and which is sure10, and the "
             f"options are {listing(index.options)}. Map yours to {listing(ROLES)} with "
-            f"roles={{{index.options[0]!r}: 'risky', ...}} or --role {index.options[0]}=risky."
+            f"roles={{{index.options[0]!r}: 'risky', ...}} (--role {index.options[0]}=risky)."
         )
     signs = np.empty(len(trials), int)
     signs[index.rows] = domain_signs(index)

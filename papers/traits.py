@@ -93,7 +93,7 @@ def _column(trials: pd.DataFrame, trait: str, named: Mapping[str, str]) -> str |
     if len(found) > 1:
         raise ValueError(
             f"Any of the columns {listing(found)} could hold {trait}. Say which, with "
-            f"traits={{{trait!r}: {found[0]!r}}} or --trait {trait}={found[0]}."
+            f"traits={{{trait!r}: {found[0]!r}}} (--trait {trait}={found[0]})."
         )
     return found[0] if found else None
 

@@ -69,8 +69,8 @@ def require_columns(found: Iterable[object], needed: Iterable[str], source: str)
     if missing:
         raise TrialTableError(
             f"{source} has no column {listing(missing)}. Its columns are: {listing(found, 60)}. "
-            f'Map one with read_trials(..., columns={{"{missing[0]}": "YOURS"}}), or with '
-            f"--column {missing[0]}=YOURS on the command line.{_OTHER_WAYS.get(missing[0], '')}"
+            f'Map one with read_trials(..., columns={{"{missing[0]}": "YOURS"}}) '
+            f"(--column {missing[0]}=YOURS on the command line).{_OTHER_WAYS.get(missing[0], '')}"
         )
 
 
