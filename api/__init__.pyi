@@ -34,6 +34,12 @@ from .papers.replicate import Replication as Replication
 from .papers.replicate import replicate as replicate
 from .studies.benchmarks.benchmark import benchmark as benchmark
 from .studies.benchmarks.result import Benchmark as Benchmark
+from .studies.language.local import LanguageModel as LanguageModel
+from .studies.language.player import LanguageRun as LanguageRun
+from .studies.language.served import ServedModel as ServedModel
+from .studies.language.text_env import TextEnv as TextEnv
+from .studies.language.transcripts import transcripts as transcripts
+from .studies.language.wording import Wording as Wording
 from .studies.planning.power import Power as Power
 from .studies.planning.power import power as power
 from .studies.planning.recover import Recovery as Recovery

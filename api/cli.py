@@ -20,6 +20,7 @@ from choicegym.commands.read import read
 from choicegym.commands.recover import recover
 from choicegym.commands.replicate import replicate
 from choicegym.commands.simulate import simulate
+from choicegym.commands.transcripts import transcripts
 
 app = typer.Typer(
     help="Simulate, fit and benchmark learners on human learning tasks.",
@@ -27,7 +28,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, simulate, read, fit, cross_validate, benchmark, recover, power, replicate):
+for command in (
+    *(demo, simulate, read, fit, cross_validate, benchmark),
+    *(transcripts, recover, power, replicate),
+):
     app.command()(command)
 
 

@@ -24,7 +24,10 @@ from choicegym.support.arrays import Ints
 
 Design: TypeAlias = Callable[[np.random.Generator], Mapping[str, Any]]
 
-_INHERITED = ("name", "inputs", "option_inputs", "n_orders", "unit", "deals_stimuli", "models")
+_INHERITED = (
+    *("name", "instructions", "inputs", "option_inputs"),
+    *("n_orders", "unit", "deals_stimuli", "models"),
+)
 _KEPT_MEMBERS = 512
 
 

@@ -37,6 +37,8 @@ class Task:
     """Subclass it and write `make_run`. docs/tasks.md has an example, and lists the attributes."""
 
     name: str = "custom"
+    instructions: str = ""
+    """What a participant is told about this task, beyond that they choose and win points."""
     inputs: Sequence[str] = ()
     """The columns of a run that are shown with each trial."""
     option_inputs: Sequence[str] = ()

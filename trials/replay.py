@@ -154,10 +154,7 @@ class Replay:
         """By trial, the table's position that each of the replay's shows."""
         index = self.index
         order = np.broadcast_to(np.arange(len(index.position_names)), index.offered.shape)
-        judged = (index.best != EMPTY) & (index.on_offer > 1)
-        best_at = position_of(index.offered[judged], index.best[judged])
-        # Where "better" is always first, the positions only list the options.
-        if index.has_sides or (index.has_positions and len(np.unique(best_at)) != 1):
+        if positions_were_seen(index):
             return order
         if order.shape[1] == 2:
             return order ^ (rng.random((len(order), 1)) < 0.5)
@@ -219,12 +216,24 @@ def replay(
         source, lotteries = _fill_unknown(index, outcomes, like, payoffs, columns)
         counts[source] = n_unknown
     if option_inputs is None:
-        option_inputs = [*(like.layout.option_inputs if like else ())] or _magnitude(index)
+        option_inputs = shown_option_inputs(index, like)
     if inputs is None:
         inputs = like.layout.inputs if like else ()
     shown = as_list(inputs), as_list(option_inputs)
     fixed = int(np.random.default_rng(seed).integers(2**63))
     return Replay(index, counts, outcomes, lotteries, scale, like, columns or (), shown, fixed)
+
+
+def positions_were_seen(index: TrialIndex) -> bool:
+    """Whether positions are places. Where "better" is always first, they only list the options."""
+    judged = (index.best != EMPTY) & (index.on_offer > 1)
+    best_at = position_of(index.offered[judged], index.best[judged])
+    return index.has_sides or (index.has_positions and len(np.unique(best_at)) != 1)
+
+
+def shown_option_inputs(index: TrialIndex, task: Task | None) -> list[str]:
+    """The task's, or else `magnitude` if the table has it."""
+    return [*(task.layout.option_inputs if task else ())] or _magnitude(index)
 
 
 def _fill_unknown(

@@ -21,16 +21,18 @@ _NEEDS_QUOTES = re.compile(r'[",\t\r\n]')
 
 def check_table_path(path: PathLike) -> None:
     """Refuse a name that `write_table` has no format for. Call it before long work starts."""
-    if Path(path).suffix.lower() not in (*_SEPARATORS, ".parquet"):
-        raise ValueError(f"Cannot write {path}: its name must end in .csv, .tsv or .parquet.")
+    if Path(path).suffix.lower() not in (*_SEPARATORS, ".parquet", ".jsonl"):
+        raise ValueError(
+            f"Cannot write {path}: its name must end in .csv, .tsv, .parquet or .jsonl."
+        )
 
 
 def write_table(frame: Frame, path: PathLike, *, overwrite: bool = False) -> Path:
-    """Write a table as CSV, TSV or Parquet, by its suffix, whole or not at all.
+    """Write a table as CSV, TSV, JSON lines or Parquet, by its suffix, whole or not at all.
 
     Named index levels become the first columns. In CSV and TSV, text that a spreadsheet would run
-    as a formula goes behind an apostrophe, which `read_trials` takes off again. They have no
-    place for `attrs`, so a simulated table gains a `simulated` column.
+    as a formula goes behind an apostrophe, which `read_trials` takes off again. Only Parquet
+    has a place for `attrs`, so in the others a simulated table gains a `simulated` column.
     """
     check_table_path(path)
     frame = as_pandas(frame)
@@ -38,10 +40,13 @@ def write_table(frame: Frame, path: PathLike, *, overwrite: bool = False) -> Pat
     table = frame.reset_index(level=named) if named else frame
     table = table.set_axis([_header(name) for name in table.columns], axis="columns")
     with atomic_path(path, overwrite=overwrite) as scratch:
-        if separator := _SEPARATORS.get(scratch.suffix.lower()):
-            if frame.attrs.get(SIMULATED) and SIMULATED not in table.columns:
-                table = table.assign(**{SIMULATED: True})
-            _write_text(table, scratch, separator)
+        suffix = scratch.suffix.lower()
+        if suffix != ".parquet" and frame.attrs.get(SIMULATED) and SIMULATED not in table.columns:
+            table = table.assign(**{SIMULATED: True})
+        if suffix in _SEPARATORS:
+            _write_text(table, scratch, _SEPARATORS[suffix])
+        elif suffix == ".jsonl":
+            table.to_json(scratch, orient="records", lines=True, double_precision=15)
         else:
             mixed = [name for name, dtype in table.dtypes.items() if dtype == "object"]
             table.assign(**{str(name): _one_type(table[name]) for name in mixed}).to_parquet(

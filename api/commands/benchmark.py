@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from choicegym.commands import loading, options
+from choicegym.commands import language, loading, options
 from choicegym.commands.messages import NOT_CONVERGED, in_flags
 from choicegym.commands.options import Design, Out, Overwrite, Seed, Texts, repeatable
 from choicegym.commands.reading import Reading, with_reading_options
@@ -35,7 +35,10 @@ def benchmark(
         ),
     ] = None,
     references: Annotated[bool, typer.Option(help="Add the reference agents.")] = True,
-    episodes: Annotated[int, typer.Option(metavar="N", help="For each agent.")] = 200,
+    episodes: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="For each agent: 200, or 20 for a language model."),
+    ] = None,
     model: Annotated[
         str,
         typer.Option(
@@ -45,7 +48,7 @@ def benchmark(
     reset: options.Reset = None,
     by: Annotated[Texts, repeatable("--by", "COLUMN", "The conditions to measure in.")] = None,
     deterministic: Annotated[
-        bool, typer.Option("--deterministic", help="A policy takes its likeliest action.")
+        bool, typer.Option("--deterministic", help="Take the likeliest action.")
     ] = False,
     observed_payoffs: Annotated[
         bool,
@@ -59,6 +62,15 @@ def benchmark(
     win_above: Annotated[
         float | None, typer.Option(metavar="AMOUNT", help="Outcomes above this are wins.")
     ] = None,
+    language_model: language.Local = None,
+    device: language.Device = "cpu",
+    dtype: language.Dtype = None,
+    batch_size: language.BatchSize = 8,
+    served_model: language.Served = None,
+    base_url: language.BaseUrl = None,
+    concurrency: language.Concurrency = 8,
+    request: language.Request = None,
+    wording: language.Wording = None,
     design: Design = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
@@ -82,11 +94,20 @@ def benchmark(
     fitted: Any = None if model == "none" else model
     if fitted not in (None, "default"):
         fitted = loading.load_model(model)
-    agents = _load_agents(agent or [])
+    agents, words = _load_agents(agent or []), language.load_wording(wording)
+    people = reading.load(humans) if humans else None
+    served = language.served_models(
+        served_model, base_url, request, out, concurrency=concurrency, wording=words
+    )
+    local = language.local_models(
+        language_model, device=device, dtype=dtype, batch_size=batch_size, wording=words
+    )
+    for own_name, player in local + served:
+        agents[f"{own_name} (served)" if own_name in agents else own_name] = player
     result = run(
         agents,
         task,
-        humans=reading.load(humans) if humans else None,
+        humans=people,
         references=references,
         episodes=episodes,
         model=fitted,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from choicegym.commands import fit_options as given
-from choicegym.commands import loading, options, sweeping
+from choicegym.commands import language, loading, options, sweeping
 from choicegym.commands.messages import NOT_CONVERGED
 from choicegym.commands.options import Texts, repeatable
 from choicegym.commands.reading import Reading, with_reading_options
@@ -28,6 +28,10 @@ def cross_validate(
         Texts,
         repeatable("--predictor", "FILE.py:NAME", "An object with fit and probabilities."),
     ] = None,
+    language_model: language.Local = None,
+    device: language.Device = "cpu",
+    dtype: language.Dtype = None,
+    wording: language.Wording = None,
     folds: Annotated[int | None, typer.Option(metavar="N", help="By default 5.")] = None,
     split: Annotated[
         str, typer.Option(metavar="WHAT", help="Hold out a participant, or a later block or trial.")
@@ -51,7 +55,7 @@ def cross_validate(
 ) -> None:
     """Score models on held-out people or later trials. Writes report.html.
 
-    Without --model or --predictor, it takes the declared --task's models.
+    Without --model or --predictor, it fits the declared --task's models.
     """
     from choicegym.commands.fit_plan import suited_models
     from choicegym.studies.prediction.contenders import is_network_name
@@ -60,7 +64,7 @@ def cross_validate(
 
     Outputs(out, FILES, overwrite).check([*files, *filter(None, [reading.settings.participants])])
     names = [name for text in model or () for name in loading.model_names(text)]
-    if not (names or predictor or reading.task):
+    if not (names or predictor or language_model or reading.task):
         raise ValueError(
             "Name the models, as in --model rw --model gru, or give a --task, such as risk or "
             "reversal, for that task's own."
@@ -71,6 +75,8 @@ def cross_validate(
     trials = reading.load(files)
     if reading.task and not (models or others):
         models = suited_models(loading.read_task(reading.task), trials)
+    words = language.load_wording(wording)
+    others += language.local_models(language_model, device=device, dtype=dtype, wording=words)
     settings = given.read_settings(by, formula, random, fix, tie, link, priors)
     settings.check(models)
     named: list[tuple[str, Any]] = [(one.name, (one, settings.arguments(one))) for one in models]

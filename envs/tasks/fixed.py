@@ -65,7 +65,7 @@ class FixedTask(Task):
         if like is not None:
             self.unit, self.models, self.population = like.unit, like.models, like.population
             self.win_and_loss, self.one_winner = like.win_and_loss, like.one_winner
-            self.domain_payoffs = like.domain_payoffs
+            self.domain_payoffs, self.instructions = like.domain_payoffs, like.instructions
             if like.outcome_size:
                 ours, theirs = (max(map(abs, task.outcome_range)) for task in (self, like))
                 self.outcome_size = like.outcome_size * ours / theirs

@@ -86,6 +86,7 @@ class ReversalTask(BlockTask):
     """
 
     name = "reversal"
+    instructions = "Which option is best may change over time."
     models: tuple[str, ...] = ("rw", "rp", "ewa", "fu", "fu_rp", "fu_rp_ip")
     population: str | None = "mccoy2025"
     outcome_coding = "wins"

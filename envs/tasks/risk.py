@@ -55,6 +55,7 @@ class RiskTask(BlockTask):
     """
 
     name = "risk"
+    instructions = "Where an option is listed has no bearing on what it gives."
     models = ("rw", "asymmetric", "utility", "hybrid")
     population = "oba2021"
     outcome_coding = "signed amounts"

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.agents.model import Model
+from choicegym.agents.models.catalogue import get_model
 from choicegym.fitting.design.stretches import Reset
 from choicegym.support.lists import as_list
 from choicegym.trials.index import TrialIndex
@@ -20,6 +21,14 @@ def read_reset(model: Model, reset: Reset | None) -> list[str]:
     if not names or not all(isinstance(name, str) for name in names):
         raise ValueError(f"reset is 'block', 'participant' or names of columns, not {reset!r}.")
     return names
+
+
+def learners_reset(index: TrialIndex, reset: Reset | None) -> list[str]:
+    """For a learner with no model: what was asked for, or each block unless the choices deny it."""
+    learner = get_model("rw")
+    if reset is None:
+        check_blocks_restart(learner, index)
+    return read_reset(learner, reset)
 
 
 def check_blocks_restart(model: Model, index: TrialIndex) -> None:

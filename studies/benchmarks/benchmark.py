@@ -22,11 +22,13 @@ from choicegym.envs.arguments import whole_number
 from choicegym.envs.schedules import NONE
 from choicegym.envs.tasks.catalogue import TASKS, Task, as_task, named_task
 from choicegym.fitting.design.stretches import Reset
+from choicegym.fitting.likelihood.restarts import learners_reset
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks import published as papers
 from choicegym.studies.benchmarks.data import leaderboard
 from choicegym.studies.benchmarks.distance import by_feature, describe, distances, features
 from choicegym.studies.benchmarks.dynamics import dynamics
+from choicegym.studies.benchmarks.language import remarks
 from choicegym.studies.benchmarks.likelihoods import likelihoods
 from choicegym.studies.benchmarks.parameters import fit_and_check, fit_each, parameter_table
 from choicegym.studies.benchmarks.players import Arena, is_playable, reset_of
@@ -40,6 +42,7 @@ from choicegym.studies.benchmarks.scores import (
     profile,
 )
 from choicegym.studies.default_models import check_suits, default_models
+from choicegym.studies.language.player import FEW_EPISODES, LanguagePlayer, LanguageRun
 from choicegym.studies.prediction.contenders import is_network_name
 from choicegym.studies.prediction.gru import GRU
 from choicegym.studies.reports.parts import is_simulated
@@ -65,7 +68,7 @@ def benchmark(
     *,
     humans: pd.DataFrame | None = None,
     references: bool = True,
-    episodes: int = EPISODES,
+    episodes: int | None = None,
     model: Model | str | None = "default",
     reset: Reset | None = None,
     by: By = None,
@@ -80,22 +83,26 @@ def benchmark(
 
     agents: one, a list, or a mapping from names. Each is one of our agents, models or fits, or a
         name of one; a Stable-Baselines3 policy; an object or class with `act(observation)` and
-        `update(observation, action, reward)`; a function from observation to action; or a `GRU`.
+        `update(observation, action, reward)`; a function from observation to action; a `GRU`;
+        or a `LanguageModel` or `ServedModel`.
         An object with `batched = True` and `reset(episodes)` plays all the episodes at once.
     task: "risk", "reversal", a `Task` or an environment. By default, that of `humans` or of our
         agents.
     humans: a trial table, whose schedules the agents then play. By default, the published figures.
     references: whether to add the reference agents.
-    episodes: for each agent; with `humans`, rounded up so that each is replayed equally often.
+    episodes: for each agent: by default 200, and 20 for a language model. With `humans`, rounded
+        up so that each is replayed equally often.
     model: fitted to every player; by default the last of the task's `models`. None fits nothing.
     reset: where learning restarts in those fits, as for `fit`.
     by: the conditions to measure in; by default the task's first.
-    deterministic: a Stable-Baselines3 policy takes its likeliest action instead of sampling.
+    deterministic: a Stable-Baselines3 policy or language model takes its likeliest action.
     payoffs, payoffs_by: where outcomes that the humans did not see come from; see `replay`.
     roles, win_above: as for `measures`.
     """
     own, notes = _named(agents), list[str]()
-    seed, count = whole_number("seed", seed, 0, 2**63), whole_number("episodes", episodes, 2)
+    seed = whole_number("seed", seed, 0, 2**63)
+    counts = [EPISODES, FEW_EPISODES] if episodes is None else [episodes] * 2
+    count, few = (whole_number("episodes", n, 2) for n in counts)
     if not own and not references:
         raise ValueError("There is no agent to benchmark.")
 
@@ -108,7 +115,7 @@ def benchmark(
         by_payoffs = names_in(payoffs_by) or None
         replayed = replay(humans, task=design, payoffs=payoffs, by=by_payoffs, seed=seed)
         design, people = replayed.task, len(replayed.participants)
-        count = people * math.ceil(count / people)
+        count, few = (people * math.ceil(n / people) for n in (count, few))
     elif design is None:
         raise ValueError("Name the task: 'risk', 'reversal' or a Task. Or give humans=.")
     elif payoffs is not None or payoffs_by is not None:
@@ -127,6 +134,11 @@ def benchmark(
     human_index = None if replayed is None else _with_forgone(replayed)
     human_scores = None if human_index is None else profile(human_index, grouping, **options)
 
+    if human_index is not None and any(
+        isinstance(agent, LanguagePlayer) and not agent.reset for agent in own.values()
+    ):
+        learners_reset(human_index, reset)
+
     extra = {name: name for name in REFERENCE_AGENTS if references and name not in own}
     players, trained_here = {}, dict[str, Any]()
     for name, agent in (own | extra).items():
@@ -137,24 +149,12 @@ def benchmark(
             notes.append(f"{name} is left out. {error}")
     if not players:
         raise ValueError(" ".join(notes))
-    arena, trials = Arena(design, count, stream("schedules")), {}
-    with progress(
-        "Playing", len(players) * int(arena.schedules.lengths.sum()), "trials"
-    ) as advance:
-        for name, player in players.items():
-            own_seed = int(stream(f"play {name}").integers(2**63))
-            try:
-                trials[name] = arena.play(player, own_seed, advance, greedy=deterministic)
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from error
-            if arena.carries_over:
-                notes.append(
-                    f"{name} could not be copied ({arena.carries_over}), so whatever it remembers "
-                    "carries from one episode into the next. Give it a reset() that forgets."
-                )
+    arena = Arena(design, count, stream("schedules"))
+    seeds = {name: int(stream(f"play {name}").integers(2**63)) for name in players}
+    trials, language = _play(players, arena, few, seeds, notes, greedy=deterministic)
     if human_index is not None and not human_index.scored.all():
-        scored = np.tile(human_index.scored, count // len(human_index.participants))
-        trials = {name: table.assign(scored=scored.astype(int)) for name, table in trials.items()}
+        scored = human_index.scored.astype(int)
+        trials = {name: x.assign(scored=np.resize(scored, len(x))) for name, x in trials.items()}
     played = {name: index_trials(table) for name, table in trials.items()}
     scores = {name: profile(index, grouping, **options) for name, index in played.items()}
 
@@ -205,10 +205,51 @@ def benchmark(
         scores=scores,
         trials=trials,
         fits=fits,
+        language=language,
         notes=list(dict.fromkeys(notes)),
         seed=seed,
         _roles=None if roles is None else dict(roles),
     )
+
+
+def _play(
+    players: Mapping[str, Any],
+    arena: Arena,
+    few: int,
+    seeds: Mapping[str, int],
+    notes: list[str],
+    *,
+    greedy: bool,
+) -> tuple[dict[str, pd.DataFrame], dict[str, LanguageRun]]:
+    """Each player's trials, and what more there is to say of the language models'."""
+    trials, language = {}, {}
+    first = arena.task, arena.schedules[:few], arena.names[:few]
+    in_words = {
+        name: one.ready(*first, seeds[name], greedy=greedy)
+        for name, one in players.items()
+        if isinstance(one, LanguagePlayer)
+    }
+    total = (len(players) - len(in_words)) * int(arena.schedules.lengths.sum())
+    # The quick ones go first, so that a fault in one of them wastes no long run.
+    with progress("Playing", total, "trials") as advance:
+        for name in (name for name in players if name not in in_words):
+            try:
+                trials[name] = arena.play(players[name], seeds[name], advance, greedy=greedy)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from error
+            if arena.carries_over:
+                notes.append(
+                    f"{name} could not be copied ({arena.carries_over}), so whatever it remembers "
+                    "carries from one episode into the next. Give it a reset() that forgets."
+                )
+    for name, play in in_words.items():
+        language[name] = run = play()
+        notes += remarks(name, run, len(arena.names))
+        if run.missed < 1:
+            trials[name] = run.trials
+    if not trials:
+        raise ValueError(f"{' '.join(notes)} So there is nothing to compare.")
+    return {name: trials[name] for name in players if name in trials}, language
 
 
 def _named(agents: Any) -> dict[str, Any]:
@@ -258,7 +299,7 @@ def _default_name(agent: Any) -> str:
         return agent
     if isinstance(agent, Agent):
         return agent.model.name
-    if isinstance(agent, Model | Fit | ReferenceAgent | GRU):
+    if isinstance(agent, Model | Fit | ReferenceAgent | GRU | LanguagePlayer):
         return agent.name
     return str(getattr(agent, "__name__", type(agent).__name__)).strip("<>")
 
@@ -311,6 +352,8 @@ def _resolve(
         network = copy.copy(agent)
         network.reset = network.reset or reset
         return network.fit(humans).agent(task), network
+    if isinstance(agent, LanguagePlayer):
+        return agent.told(task, reset), None
     if isinstance(agent, ReferenceAgent):
         return agent.for_task(task), None
     if type(agent) is Agent:

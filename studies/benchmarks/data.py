@@ -7,6 +7,7 @@ import pandas as pd
 from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks.scores import HUMANS, PAYOFF_MEASURES, Key, keys_of
+from choicegym.studies.language.player import LanguageRun
 
 MOST_TELLING = 3
 
@@ -25,6 +26,7 @@ class BenchmarkData:
     scores: dict[str, pd.DataFrame]
     trials: dict[str, pd.DataFrame]
     fits: dict[str, Fit]
+    language: dict[str, LanguageRun]
     notes: list[str]
     seed: int
     _roles: dict[str, str] | None = None

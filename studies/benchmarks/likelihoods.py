@@ -15,10 +15,11 @@ from choicegym.fitting.likelihood.at_values import regressors
 from choicegym.fitting.prediction.new_trials import free_choices
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.studies.benchmarks.players import Arena, gives_probabilities
+from choicegym.studies.language.local import LanguageModel
 from choicegym.studies.prediction.cross_validate import cross_validate
 from choicegym.studies.prediction.tables import mean_and_error
 from choicegym.support.arrays import Floats
-from choicegym.support.progress import progress
+from choicegym.support.progress import numbered, progress
 from choicegym.trials.labels import EMPTY
 from choicegym.trials.replay import Replay
 
@@ -34,8 +35,8 @@ def likelihoods(
 ) -> pd.DataFrame | None:
     """A row an agent, best first. `trained_here` holds what the benchmark fitted to the humans."""
     humans, rows = _Humans(replayed, seed), {}
-    with progress("Scoring the humans' choices", len(players), "agents") as advance:
-        for name, player in players.items():
+    for number, (name, player) in enumerate(players.items(), start=1):
+        with numbered("agent", number, len(players)):
             try:
                 if name in trained_here:
                     rows[name] = (*humans.cross_validated(trained_here[name]), CROSS_VALIDATED)
@@ -43,7 +44,6 @@ def likelihoods(
                     rows[name] = (*humans.summary(scores), humans.basis(player))
             except ValueError as error:
                 notes.append(f"{name} gives no likelihood of the humans' choices. {error}")
-            advance(1)
     if not rows:
         return None
     table = pd.DataFrame(
@@ -81,6 +81,10 @@ class _Humans:
     def scores(self, player: Any) -> Floats | None:
         """By trial, or None if the agent gives no probabilities."""
         frame = self.index.frame
+        if isinstance(player, LanguageModel):
+            found = player.probabilities(frame, seed=self.seed)[self.index.rows]
+            with np.errstate(divide="ignore"):
+                return np.log(np.take_along_axis(found, self.index.position[:, None], axis=1)[:, 0])
         if isinstance(player, Fit):
             table = player.predict_choices(frame, known=False)
         elif type(player) is Agent:
@@ -108,6 +112,9 @@ class _Humans:
 
     def _followed(self, player: Any) -> Floats:
         (arena, taken), scores = self._answered, np.zeros(len(self.counted))
+        total = int(arena.schedules.lengths.sum())
+        with progress("Scoring the humans' choices", total, "trials") as advance:
+            found = arena.follow(player, self.seed, taken, advance)
         with np.errstate(divide="ignore"):
-            scores[self.index.choice != EMPTY] = np.log(arena.follow(player, self.seed, taken))
+            scores[self.index.choice != EMPTY] = np.log(found)
         return scores

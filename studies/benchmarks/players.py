@@ -18,13 +18,14 @@ from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.results.result import Fit
 from choicegym.studies.benchmarks.episodes import Fresh, reseed
 from choicegym.studies.benchmarks.policies import BatchedPolicy, has_distribution, is_policy
+from choicegym.studies.language.player import LanguagePlayer
 from choicegym.studies.planning.recover_cohorts import estimated_individuals
 from choicegym.studies.prediction.gru import GRU, NetworkAgent
 from choicegym.studies.prediction.outside import TOLERANCE
 from choicegym.studies.simulation.simulate import simulate
 from choicegym.support.arrays import Floats, Ints
 from choicegym.support.seeding import seeded_globals
-from choicegym.trials.from_schedules import trial_table
+from choicegym.trials.from_schedules import episode_names, trial_table
 
 Advance = Callable[[int], None]
 Choose = Callable[[Any, tuple[Any, ...], tuple[Any, int]], Any]
@@ -35,9 +36,8 @@ class Arena:
     """The episodes that all the agents of a benchmark play. `task` is where they came from."""
 
     def __init__(self, task: Task, n: int, rng: np.random.Generator) -> None:
-        self.task, numbers = task, np.arange(n)
-        self.schedules: Schedules = task.draw(numbers, rng)
-        self.names = [f"episode{number + 1:0{len(str(n))}}" for number in numbers]
+        self.task, self.names = task, episode_names(n)
+        self.schedules: Schedules = task.draw(np.arange(n), rng)
         self._fixed = FixedTask(self.schedules, like=task)
         self._played = self.schedules.block != NONE
         self.carries_over = ""
@@ -73,7 +73,7 @@ class Arena:
     def _vector(self) -> ChoiceVectorEnv:
         return ChoiceVectorEnv(self._fixed, len(self.names))
 
-    def follow(self, agent: Any, seed: int, taken: Ints) -> Floats:
+    def follow(self, agent: Any, seed: int, taken: Ints, advance: Advance) -> Floats:
         """The probability that the agent gives each of these actions, which it is made to take."""
         played = self._played
         found = np.zeros((*played.shape, self._fixed.n_positions))
@@ -86,7 +86,7 @@ class Arena:
             found[where] = answer
             return taken[where]
 
-        self._run(agent, seed, choose, lambda trials: None, greedy=False)
+        self._run(agent, seed, choose, advance, greedy=False)
         found, actions, trials = found[played], taken[played], self.schedules[played]
         if not ((found >= 0).all() and np.allclose(found.sum(axis=1), 1, atol=TOLERANCE)):
             raise ValueError("Its probabilities are not numbers from 0 to 1 that sum to 1.")
@@ -158,13 +158,13 @@ def reset_of(agent: Any) -> Reset | None:
         return agent.record.reset
     if type(agent) is Agent or isinstance(agent, NetworkAgent):
         return agent.restarts
-    if isinstance(agent, Model):
+    if isinstance(agent, Model | LanguagePlayer):
         return agent.reset or "block"
     return "block" if isinstance(agent, ReferenceAgent) else None
 
 
 def is_playable(agent: Any) -> bool:
-    ours = isinstance(agent, Model | Fit | GRU)
+    ours = isinstance(agent, Model | Fit | GRU | LanguagePlayer)
     return ours or is_policy(agent) or hasattr(agent, "act") or callable(agent)
 
 

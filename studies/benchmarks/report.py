@@ -15,6 +15,7 @@ from choicegym.fitting.design.effects import ALL_LEVELS
 from choicegym.studies.benchmarks.data import BenchmarkData
 from choicegym.studies.benchmarks.distance import SPLITS, describe
 from choicegym.studies.benchmarks.dynamics import FAMILIES
+from choicegym.studies.benchmarks.language import add_section
 from choicegym.studies.benchmarks.parameters import chance
 from choicegym.studies.benchmarks.published import LEAST_EFFECT
 from choicegym.studies.benchmarks.scores import HUMANS, PAYOFF_MEASURES
@@ -153,6 +154,9 @@ def build_report(result: BenchmarkData, figures: dict[str, Figure]) -> Report:
             "Agents that give no probabilities are left out."
         )
         report.table("likelihoods", result.likelihoods, caption)
+
+    if result.language:
+        add_section(report, result.language)
 
     report.section("Where agents differ")
     if "measures" in figures:

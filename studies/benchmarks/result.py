@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from choicegym.studies.benchmarks.data import BenchmarkData
+from choicegym.studies.benchmarks.language import replies_table
 from choicegym.studies.reports.tables import as_part
 from choicegym.support.display import Caution, Displayed, Part
 from choicegym.support.files import PathLike
@@ -14,6 +17,11 @@ if TYPE_CHECKING:
 
 class Benchmark(BenchmarkData, Displayed):
     """What `cg.benchmark` returns. docs/agents.md describes each table. Intervals are 89%."""
+
+    @property
+    def replies(self) -> pd.DataFrame:
+        """For each language model, its shares of invalid replies and of missed trials."""
+        return replies_table(self.language)
 
     def plots(self) -> "dict[str, Figure]":
         """Of leaderboard, distance, dynamics, measures, learning, parameters: those that apply."""
@@ -29,6 +37,8 @@ class Benchmark(BenchmarkData, Displayed):
 
     def _display_parts(self) -> list[Part]:
         lines: list[Part] = [self.summary, as_part(self.leaderboard)]
+        if self.language:
+            lines += ["The language models' replies:", as_part(self.replies)]
         if self.likelihoods is not None:
             lines += [
                 "The humans' choices under each agent:",

@@ -13,8 +13,9 @@ import pandas as pd
 from choicegym.agents.model import Model
 from choicegym.agents.models.catalogue import get_model
 from choicegym.fitting.fit import fit
-from choicegym.fitting.likelihood.restarts import check_blocks_restart, read_reset
+from choicegym.fitting.likelihood.restarts import check_blocks_restart, learners_reset, read_reset
 from choicegym.fitting.results.result import Fit
+from choicegym.studies.language.served import ServedModel
 from choicegym.studies.prediction import outside
 from choicegym.studies.prediction.folds import Folds
 from choicegym.studies.prediction.gru import GRU, NAME
@@ -68,6 +69,11 @@ def _resolved(given: Any) -> Any:
         return GRU() if is_network_name(given) else get_model(given)
     if isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Mapping):
         return WithOptions(get_model(given[0]), check_options(given[1]))
+    if isinstance(given, ServedModel):
+        raise ValueError(
+            f"{given.name} is on a server, which gives replies and no probabilities, so it cannot "
+            "be cross-validated. Load it with LanguageModel."
+        )
     if not isinstance(given, Model | Fit | outside.Predictor):
         raise ValueError(
             f"A {type(given).__name__} cannot be cross-validated. Pass a model, its name, a fit, "
@@ -84,7 +90,7 @@ def prepare(
     if not index.has_positions:
         # A fold alone might never show one of a pair being chosen.
         pairs = zip(index.position_names, index.offered.T, strict=True)
-        table = table.assign(**{name: decode(codes, index.options) for name, codes in pairs})
+        table = table.assign(**{name: decode(codes, index.options).array for name, codes in pairs})
     models = [one for one in subjects.values() if isinstance(one, Model)]
     contenders, checked = {}, False
     for name, given in subjects.items():
@@ -102,8 +108,7 @@ def prepare(
             )
         elif isinstance(one, GRU):
             network = copy.copy(one)
-            network.reset = network.reset or reset
-            network.reset = network.reset_in(index)
+            network.reset = learners_reset(index, network.reset or reset)
             contenders[name] = Contender(network, outside.as_seen(index, network.columns_in(index)))
         else:
             contenders[name] = Contender(one, outside.as_seen(index, getattr(one, "columns", ())))

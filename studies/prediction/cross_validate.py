@@ -8,6 +8,7 @@ import pandas as pd
 
 from choicegym.fitting.prediction.new_trials import free_choices
 from choicegym.fitting.results.result import ConvergenceWarning
+from choicegym.studies.language.local import LanguageModel
 from choicegym.studies.prediction.contenders import FoldJob, named, prepare
 from choicegym.studies.prediction.folds import make_folds
 from choicegym.studies.prediction.result import CrossValidation
@@ -36,7 +37,7 @@ def cross_validate(
 
     models: one, a list, or a mapping from names. Each is a model or its name, perhaps paired with
         its own options as ("rw", {"by": "domain"}); a fit, whose settings are used; "gru" or a
-        `GRU`; or an object with `fit(trials)` and `probabilities(trials)`.
+        `GRU`; a `LanguageModel`; or an object with `fit(trials)` and `probabilities(trials)`.
     folds: by default 5, or as many as there are participants or later blocks.
     split: "participant" holds out people. "block" and "trial" cut each person's blocks or trials
         into `folds` + 1 parts, and predict each later part from those before it.
@@ -55,11 +56,19 @@ def cross_validate(
             f"{options['method']!r} fits each participant alone, and so cannot predict new ones. "
             "Use 'em' or 'mcmc', or split='block' or split='trial'."
         )
-    contenders = prepare(subjects, index, options)
+    pretrained = {name: one for name, one in subjects.items() if isinstance(one, LanguageModel)}
+    trainable = {name: one for name, one in subjects.items() if name not in pretrained}
+    contenders = prepare(trainable, index, options)
     job = FoldJob(contenders, plan, scored, index.position_names, seed)
     numbers = [fold for fold in range(1, plan.count + 1) if job.tested(fold).any()]
     if not numbers:
         raise ValueError("There are no free choices to predict: all are missed, forced or masked.")
+    # No fold changes what a pretrained model predicts, so it reads each person once.
+    found = {name: np.full(index.offered.shape, np.nan) for name in subjects}
+    tested = scored & (plan.number > 0)
+    for name, one in pretrained.items():
+        whole = one.told(None, options.get("reset")).probabilities(index.frame, seed=seed)
+        found[name][tested] = whole[index.rows[tested]]
     # The slow ones go first, so that no core is left with one at the end.
     order = sorted(contenders, key=lambda name: contenders[name].options is not None)
     keys = [(name, fold) for name in order for fold in numbers]
@@ -72,11 +81,11 @@ def cross_validate(
     if (sweep.table["status"] != OK).any():
         warnings.warn(tally(sweep.table), ConvergenceWarning, stacklevel=2)
 
-    found = {name: np.full(index.offered.shape, np.nan) for name in contenders}
     for (name, fold), result in zip(keys, sweep.results, strict=True):
         found[name][job.tested(fold)] = job.unpack(result)
     predictions = Predictions(index, plan.number * scored, found)
     converged = (sweep.table["status"] == OK).groupby(sweep.table["model"], observed=True).all()
+    converged = converged.reindex(list(subjects), fill_value=True)
     return CrossValidation(
         comparison=predictions.comparison().assign(converged=converged),
         fits=sweep.table,

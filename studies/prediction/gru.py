@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from choicegym.agents.models.catalogue import get_model
 from choicegym.agents.reference.base import ReferenceAgent, UnsuitedError
 from choicegym.envs.arguments import whole_number
 from choicegym.envs.observation import TIME_LEFT
 from choicegym.envs.schedules import NONE
 from choicegym.envs.tasks.catalogue import Task, as_task
 from choicegym.fitting.design.stretches import Reset
-from choicegym.fitting.likelihood.restarts import check_blocks_restart, read_reset
+from choicegym.fitting.likelihood.restarts import learners_reset
 from choicegym.fitting.prediction.new_trials import free_choices
 from choicegym.studies.prediction.sequences import Coding, Sequences, by_slot
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
@@ -63,14 +62,11 @@ class GRU:
     def columns_in(self, index: TrialIndex) -> list[str]:
         """Those that it reads, besides the standard ones."""
         shown = [f"{at}_{n}" for n in self.option_inputs or () for at in index.position_names]
-        return [*self.inputs, *shown, *(n for n in self.reset_in(index) if n != "block")]
-
-    def reset_in(self, index: TrialIndex) -> list[str]:
-        """What was asked for; or else each block, unless people's choices deny it."""
-        learner = get_model("rw")
-        if self.reset is None:
-            check_blocks_restart(learner, index)
-        return read_reset(learner, self.reset)
+        return [
+            *self.inputs,
+            *shown,
+            *(n for n in learners_reset(index, self.reset) if n != "block"),
+        ]
 
     def fit(self, trials: pd.DataFrame) -> Self:
         from choicegym.studies.prediction.network import train
@@ -81,7 +77,7 @@ class GRU:
             raise ValueError("The network needs the free choices of at least 2 participants.")
         if shown is None:
             shown = ["magnitude"] * (f"{index.position_names[0]}_magnitude" in index.frame)
-        coding = Coding.of(index, self.reset_in(index), self.inputs, shown)
+        coding = Coding.of(index, learners_reset(index, self.reset), self.inputs, shown)
         table = Sequences(index, coding)
         self._trained = train(table, self.hidden, coding.size, self.steps, self.seed), coding
         return self

@@ -31,7 +31,7 @@ _LIBRARIES = ("choicegym", "numpy", "scipy", "pandas", "numba", "nutpie", "stats
 
 @dataclass(frozen=True)
 class _Text:
-    kind: Literal["paragraph", "note", "warning"]
+    kind: Literal["paragraph", "verbatim", "note", "warning"]
     text: str
 
 
@@ -98,6 +98,10 @@ class Report:
     def paragraph(self, text: str) -> None:
         self._add(_Text("paragraph", text))
 
+    def verbatim(self, text: str) -> None:
+        """Add lines in a fixed-width type."""
+        self._add(_Text("verbatim", text))
+
     def bullets(self, entries: list[str]) -> None:
         self._add(_List(tuple(entries)))
 
@@ -145,7 +149,7 @@ class Report:
             for place, part in enumerate(section.parts):
                 if isinstance(part, _List):
                     section.parts[place] = _List(tuple(map(reword, part.entries)))
-                elif isinstance(part, _Text) and part.kind != "paragraph":
+                elif isinstance(part, _Text) and part.kind in ("note", "warning"):
                     section.parts[place] = _Text(part.kind, reword(part.text))
 
     def paths(self, folder: PathLike, *, pdf: bool = False) -> list[Path]:

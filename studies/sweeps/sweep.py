@@ -98,14 +98,14 @@ def run_sweep(
     _refuse_hopeless(keys, done)
     records = [done[key] for key in keys]
     table = pd.DataFrame(list(keys), columns=list(names))
-    table[["status", "problem"]] = [_verdict(record) for record in records]
+    table = table.join(pd.DataFrame(map(_verdict, records), columns=["status", "problem"]))
     if (table["status"] != OK).any():
         warnings.warn(tally(table), ConvergenceWarning, stacklevel=3)
     return Sweep(table, [record.get("result", {}) for record in records])
 
 
 def _refuse_hopeless(keys: Sequence[Key], done: Mapping[Key, dict[str, Any]]) -> None:
-    if all("error" in done.get(key, ()) for key in keys[:HOPELESS_FAILURES]):
+    if keys and all("error" in done.get(key, ()) for key in keys[:HOPELESS_FAILURES]):
         raise ValueError(f"No replicate could be run. {done[keys[0]]['error']}")
 
 

@@ -55,3 +55,12 @@ def test_a_choice_that_an_estimate_all_but_rules_out_is_still_predicted():
 def test_a_trait_that_is_missing_names_the_table_of_participants():
     with pytest.raises(ValueError, match="participants="):
         cg.fit(TRIALS, "rw", formula="~ anxiety")
+
+
+def test_a_filtered_table_without_positions_scores_as_a_fresh_one():
+    some = TRIALS.loc[TRIALS.trial <= 40, ["participant", "trial", "choice", "outcome"]]
+    filtered, fresh = (
+        cg.cross_validate(table, "rw", folds=2, workers=1).comparison["log_likelihood"]
+        for table in (some, some.reset_index(drop=True))
+    )
+    assert filtered.equals(fresh)

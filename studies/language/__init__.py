@@ -1,0 +1,1 @@
+"""Tasks as text, and language models as their participants."""
