@@ -38,11 +38,14 @@ class TaskFamily(Task):
     """
 
     def __init__(self, task: Task, design: Design) -> None:
-        self.base, self.n_examples = task, task.n_examples
+        if isinstance(task, TaskFamily):
+            task, design = task.base, _both(task.design, design)
+        self.base: Task = task
+        self.n_examples = task.n_examples
         # Only cloudpickle can send a lambda or a closure to another process.
         self._design, self._made_with = CloudpickleWrapper(cast(Any, design)), ((), {})
         rng = np.random.default_rng(0)
-        sample = [draw_design(design, rng) for _ in range(task.n_examples)]
+        sample = [dict(draw_design(design, rng)) for _ in range(task.n_examples)]
         self._gather = CloudpickleWrapper(cast(Any, gatherer(sample)))
         names = columns_of(self._gathered(sample))
         self._first = task.remade(**sample[0])
@@ -69,18 +72,22 @@ class TaskFamily(Task):
     def deal(self, numbers: Ints, rng: np.random.Generator) -> Episodes:
         if self._from_tables:
             return super().deal(numbers, rng)
-        return self._deal(list(map(self.design, [rng] * len(numbers))), numbers, rng)
+        return self._deal(self._designs(len(numbers), rng), numbers, rng)
 
     def draw(self, numbers: Ints, rng: np.random.Generator) -> Schedules:
         if self._shared_runs is not None:
             return super().draw(numbers, rng)
         if not self._from_tables:
             return self.deal(numbers, rng).runs()
-        designs = list(map(self.design, [rng] * len(numbers)))
+        designs = self._designs(len(numbers), rng)
         values = columns_of(self._gathered(designs))
         members = zip((self.base.remade(**one) for one in designs), numbers.tolist(), strict=True)
         tables = (task.make_run(rng, number % task.n_orders) for task, number in members)
         return self._read_runs(tables, rng).with_design(values)
+
+    def _designs(self, n: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+        # Copies, since a function may fill in the same dict each time.
+        return list(map(dict, map(self.design, [rng] * n)))
 
     def _gathered(self, designs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         return cast(dict[str, Any], cast(Any, self._gather.fn)(designs))
@@ -199,6 +206,10 @@ def draw_design(design: Design, rng: np.random.Generator) -> Mapping[str, Any]:
             "lambda rng: {'win_probability': rng.uniform(0.6, 0.9)}."
         )
     return drawn
+
+
+def _both(first: Design, second: Design) -> Design:
+    return lambda rng: {**draw_design(first, rng), **draw_design(second, rng)}
 
 
 def _presents(task: Task) -> tuple[Any, ...]:

@@ -201,3 +201,16 @@ def test_a_subclass_keeps_its_own_meaning_of_an_argument():
     runs, _ = cohort(InPercent(), lambda rng: {"win_probability": rng.choice([60, 80])}, 9)
     wins = (runs.outcomes[runs.offered == runs.best[..., None]] > 0).reshape(9, -1).mean(axis=1)
     assert np.allclose(100 * wins, runs.design["win_probability"][:, 0])
+
+
+def test_a_family_takes_a_further_design_which_may_reuse_its_dict():
+    def reversals(rng):
+        drawn["reversals"] = int(rng.integers(1, 9))
+        return drawn
+
+    drawn, task = {}, cg.ReversalTask(conditions="LVLN")
+    family = cg.TaskFamily(task, lambda rng: {"win_probability": rng.uniform(0.6, 0.9)})
+    envs = family.make_vec(9, design=reversals)
+    _, info = envs.reset(seed=0)
+    assert len(set(info["win_probability"])) == 9 and len(set(info["reversals"])) > 1
+    assert (np.count_nonzero(np.diff(envs.schedules.best), axis=1) == info["reversals"]).all()
