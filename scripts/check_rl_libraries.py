@@ -1,8 +1,8 @@
 """Run other RL libraries' own environment checks on both tasks, and train their learners on them.
 
-Needs the `rl` extra. Nothing of ours stands between a library and an environment. Each learner
-trains briefly and is then benchmarked. Exits with 1 if a check warns or a learner's weights do not
-move. How well an agent can learn is the matter of train_agents.py.
+Needs the `rl` extra and Tianshou 2. Nothing of ours stands between a library and an environment.
+Each learner trains briefly and is then benchmarked. Exits with 1 if a check warns or a learner's
+weights do not move. How well an agent can learn is the matter of train_agents.py.
 """
 
 import argparse
@@ -12,6 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+import recurrent_ppo
 import torch
 from gymnasium.utils.env_checker import check_env as gymnasium_check
 from sb3_contrib import RecurrentPPO
@@ -19,6 +21,12 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_checker import check_env as sb3_check
 from stable_baselines3.common.env_util import make_vec_env
 from tensordict import TensorDict
+from tianshou.algorithm.modelfree import dqn
+from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.data import Collector, VectorReplayBuffer
+from tianshou.env import DummyVectorEnv
+from tianshou.trainer import OffPolicyTrainerParams
+from tianshou.utils.net.common import Net
 from torch.nn.utils import parameters_to_vector
 from torchrl.envs import GymEnv, GymWrapper, check_env_specs
 from torchrl.modules import MLP, EGreedyModule, QValueActor
@@ -26,19 +34,24 @@ from torchrl.objectives import DQNLoss, SoftUpdate
 
 import choicegym as cg
 
-TASKS = ("choicegym/RiskPairs-v0", "choicegym/Reversal-v0")
+TASKS = {
+    "choicegym/RiskPairs-v0": lambda rng: {"options": {"a": 10, "b": (0, rng.uniform(10, 30))}},
+    "choicegym/Reversal-v0": lambda rng: {"win_probability": rng.uniform(0.6, 0.9)},
+}
+"""Each with a `design=` that the environment checks also try."""
 ENVIRONMENTS = 8
 Trained = tuple[Any, float]
 """An agent, and how far its weights moved."""
 
 
-def run_checks(task: str) -> None:
+def run_checks(task: str, **arguments: Any) -> None:
     with warnings.catch_warnings(action="error", category=UserWarning):
-        gymnasium_check(gym.make(task).unwrapped)
-        sb3_check(gym.make(task), skip_render_check=False)
-    check_env_specs(GymEnv(task))
+        gymnasium_check(gym.make(task, **arguments).unwrapped)
+        sb3_check(gym.make(task, **arguments), skip_render_check=False)
+    check_env_specs(GymEnv(task, **arguments))
     for mode in ("same_step", "disabled"):
-        check_env_specs(GymWrapper(gym.make_vec(task, ENVIRONMENTS, autoreset_mode=mode)))
+        vector = gym.make_vec(task, ENVIRONMENTS, autoreset_mode=mode, **arguments)
+        check_env_specs(GymWrapper(vector))
 
 
 def train_sb3(algorithm: Any, policy: str, **settings: Any) -> Callable[[str, int], Trained]:
@@ -84,6 +97,43 @@ def train_torchrl(task: str, steps: int) -> Trained:
     return greedy, moved(before, network)
 
 
+def train_tianshou(task: str, steps: int) -> Trained:
+    torch.manual_seed(0)
+    np.random.seed(0)  # noqa: NPY002
+    env, envs = gym.make(task), DummyVectorEnv([lambda: gym.make(task)] * ENVIRONMENTS)
+    envs.seed(0)
+    network = Net(state_shape=env.observation_space.shape, action_shape=2, hidden_sizes=[64, 64])
+    policy = dqn.DiscreteQLearningPolicy(
+        model=network, action_space=env.action_space, eps_training=0.3
+    )
+    algorithm = dqn.DQN(
+        policy=policy, optim=AdamOptimizerFactory(lr=3e-3), gamma=0.3, target_update_freq=30
+    )
+    before = parameters_to_vector(network.parameters()).detach()
+    buffer = VectorReplayBuffer(steps, ENVIRONMENTS)
+    algorithm.run_training(
+        OffPolicyTrainerParams(
+            training_collector=Collector(algorithm, envs, buffer, exploration_noise=True),
+            max_epochs=1,
+            epoch_num_steps=steps,
+            collection_step_num_env_steps=16 * ENVIRONMENTS,
+            update_step_num_gradient_steps_per_sample=1 / 32,
+            batch_size=128,
+            verbose=False,
+            show_progress=False,
+        )
+    )
+    return lambda observation: policy.compute_action(observation), moved(before, network)
+
+
+def train_single_file(task: str, steps: int) -> Trained:
+    envs = gym.make_vec(task, ENVIRONMENTS, autoreset_mode="same_step")
+    settings = recurrent_ppo.Settings(rollout_steps=30, minibatches=1)
+    untrained, network = (recurrent_ppo.train(envs, count, settings) for count in (0, steps))
+    before = parameters_to_vector(untrained.parameters()).detach()
+    return recurrent_ppo.Agent(network), moved(before, network)
+
+
 def moved(before: torch.Tensor, network: torch.nn.Module) -> float:
     return float((parameters_to_vector(network.parameters()).detach() - before).norm())
 
@@ -100,6 +150,8 @@ LEARNERS = {
         policy_kwargs={"lstm_hidden_size": 32, "activation_fn": torch.nn.ReLU},
     ),
     "TorchRL DQN": train_torchrl,
+    "Tianshou DQN": train_tianshou,
+    "Single-file PPO": train_single_file,
 }
 
 
@@ -108,8 +160,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=40_000, help="for each learner and task")
     steps = parser.parse_args().steps
     torch.set_num_threads(1)
-    for task in TASKS:
+    for task, design in TASKS.items():
         run_checks(task)
+        run_checks(task, design=design)
         print(f"{task} passes the checks of Gymnasium, Stable-Baselines3 and TorchRL.")
         agents = {}
         for name, train in LEARNERS.items():
