@@ -49,16 +49,11 @@ def gagne2020_mcmc() -> None:
 
 
 def vrizzi2025() -> None:
-    trials, formula = read("vrizzi2025"), "~ domain * anxiety"
-    first, second = (trials[trials["wave"] == wave] for wave in ("test", "retest"))
-    fits = [cg.fit(first, model, formula=formula) for model in ("rw", "rw+initial_value")]
+    first = read("vrizzi2025").query("wave == 'test'")
+    fits = [cg.fit(first, m, formula="~ domain * anxiety") for m in ("rw", "rw+initial_value")]
     print(cg.compare(fits))
     for fit in fits:
-        show("The first wave", fit)
-    plain = cg.fit(first, "rw+initial_value", formula=formula, **PAPERS_HIERARCHY)
-    show("The first wave, in the papers' hierarchy", plain)
-    show("The second wave", cg.fit(second, "rw+initial_value", formula=formula))
-    print(cg.fit(trials, "rw+initial_value", by="wave").reliability("wave"))
+        show("Vrizzi et al. (2025), the first wave", fit)
 
 
 def zorowitz2023() -> None:

@@ -82,8 +82,11 @@ class HeldOut:
         index, wanted = self.new.index, self.new.wanted
         choices = self._scoring(wanted)
         trying, guessing_odds = Filter(choices), np.full(len(wanted), -np.inf)
-        with progress("Predicting", None, "people") as advance:
-            for share in self._shares():
+        shares = list(self._shares())
+        total = sum(len(share.whole.units) for share in shares)
+        unit = "people" if len(shares) == 1 else "people's levels"
+        with progress("Predicting", total, unit) as advance:
+            for share in shares:
                 later = Problem(
                     self.design, choices, share.whole.stretches, share.whole.effect_numbers
                 )
