@@ -10,7 +10,7 @@ from choicegym.agents.compiler.kernels import Kernels
 from choicegym.agents.models.diffusion import diffusion_named
 from choicegym.fitting.likelihood.choices import Choices
 from choicegym.support.lists import listing
-from choicegym.trials.reading.reaction_times import check_seconds
+from choicegym.trials.reading.reaction_times import FAR_CAUSES, check_seconds, far_too_slow
 
 # The outliers' density carries on past their window, where it may only catch the odd slow response.
 MOST_PAST_WINDOW = 0.05
@@ -59,6 +59,13 @@ def check_times(choices: Choices) -> None:
         "choice. If a sign marks errors, take the absolute values.",
     )
     check_seconds(times, index.column("participant"))
+    index.refuse(
+        far_too_slow(times),
+        "rt",
+        f"seconds is far beyond the other times, and {name} would take the choice for an outlier. "
+        f"It may be {FAR_CAUSES}. Divide milliseconds by 1,000. Otherwise empty the cell, and the "
+        "choice is scored alone.",
+    )
 
 
 def check_times_fittable(choices: Choices) -> None:

@@ -148,6 +148,8 @@ def test_only_fits_of_the_same_times_are_ranked(ragged, fit, tmp_path):
         (lambda t: t.assign(rt=t["rt"] / 1000), "logged in seconds"),
         (lambda t: t.assign(rt=t["rt"].mask(t.index == 7, 0)), "7.*above 0"),
         (lambda t: t.assign(rt=t["rt"].mask(t.index == 7, -0.4)), "-0.4"),
+        (lambda t: t.assign(rt=t["rt"].mask(t.index == 7, 999)), "7.*999.*code for a missing"),
+        (lambda t: t.assign(rt=t["rt"].mask(t.index < 3, t["rt"] * 1000)), "milliseconds.*3 such"),
         (lambda t: t.drop(columns="rt"), "no column 'rt'"),
         (lambda t: t.assign(rt=np.nan), "empty for every free choice"),
         (lambda t: t.assign(rt=1.0), "is 1 for every free choice"),
