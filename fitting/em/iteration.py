@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from choicegym.fitting.em.importance import Integrals, Sample, integrate, random_shifts
+from choicegym.fitting.em.peaks import Peak, Rival, Start, find_rival, rival_starts
 from choicegym.fitting.em.population_step import Posteriors, SiteEvidence
 from choicegym.fitting.em.sites import Sites
 from choicegym.fitting.em.uncertainty import add_uncertainty
@@ -46,16 +47,22 @@ class Iteration:
         problem: Problem,
         rng: np.random.Generator,
         advance: Callable[[int], None],
-        start: Population | None = None,
+        start: Start | None = None,
     ) -> None:
         self.problem, self.rng, self.advance = problem, rng, advance
         self.mixture = Mixture.of(problem)
         self.leniency = 1 + TOLERANCE_OF_AN_EXTRA * count_extras(problem)
-        self.population = start or problem.typical_population()
+        start = start or Start(problem.typical_population())
+        self.population = start.population
         self.floors = 0.25 * problem.effect_scales
         self.count = self.hard_count = 0
         surface = self._surface()
-        self._climb(surface, surface.starts(1, rng)[:, 0])
+        if start.effects is None:
+            self._climb(surface, surface.starts(1, rng)[:, 0])
+        else:
+            self._climb(
+                surface, (start.effects - surface.origins) @ np.linalg.inv(surface.factor).T
+            )
         self.others = self.sites
         self.start_sample(1)
 
@@ -199,9 +206,10 @@ class Iteration:
         self.start_sample(effort * (1 + size // 3 + (units < 30)))
         return self.run(self.sampled_step, most, tolerance)
 
-    def log_evidence(self, shifts: Ints) -> float:
+    def peak(self, shifts: Ints) -> Peak:
         found = self.integrate(self.problem.units, self.population.factor, shifts)
-        return float(self.mixture.weigh(found.log_evidence, self.population.guessing)[0].sum())
+        heights = self.mixture.weigh(found.log_evidence, self.population.guessing)[0]
+        return Peak(self.evidence, self.population, heights)
 
     def final_integrals(self, keep: int) -> tuple[Floats, Floats, Floats, Floats]:
         """Each unit's log evidence, its error, the probability that they try, and draws of their
@@ -235,28 +243,34 @@ class Iteration:
         return overall, trying * error, trying, draws
 
 
-def _best_of_restarts(first: Iteration, converged: bool) -> tuple[Iteration, bool, list[str]]:
-    """The run with the most evidence, whether it converged, and a note if the runs disagree."""
+def _best_of_restarts(
+    first: Iteration, converged: bool
+) -> tuple[Iteration, bool, list[str], Rival | None]:
+    """The run with the most evidence, whether it converged, notes, and any peak nearly as high."""
     problem, rng, typical = first.problem, first.rng, first.problem.typical_population()
-    runs = [(first, converged)]
-    for _ in range(RESTARTS):
+    is_hard = first.hard_count > EASY_ITERATIONS + MORE_WITH_EXTRAS * problem.structure.robust
+    starts = rival_starts(first.evidence, first.population, rng.spawn(1)[0])
+    for _ in range(RESTARTS if is_hard else 0):
         moved = problem.coefficient_scales * rng.standard_normal(len(problem.coefficients))
-        start = Population(
-            typical.coefficients + moved, typical.factor * rng.uniform(0.1, 2, problem.size)
-        )
-        state = Iteration(problem, rng, first.advance, start)
-        runs.append((state, state.converge()))
+        factor = typical.factor * rng.uniform(0.1, 2, problem.size)
+        starts.append(Start(Population(typical.coefficients + moved, factor)))
+    if not starts:
+        return first, converged, [], None
+    states = (Iteration(problem, rng, first.advance, start) for start in starts)
+    runs = [(first, converged), *((state, state.converge()) for state in states)]
     shifts = random_shifts(rng, len(problem.units), 8, problem.size)
-    heights = np.array([state.log_evidence(shifts) for state, _ in runs])
+    peaks = [state.peak(shifts) for state, _ in runs]
+    heights = np.array([peak.heights.sum() for peak in peaks])
     # Among runs that are as good as the best, one that has settled is the better answer.
     best = int((heights + 0.2 * np.array([settled for _, settled in runs])).argmax())
     notes = []
-    if np.sort(heights)[-2] < heights.max() - 1:
+    if is_hard and np.sort(heights)[-2] < heights.max() - 1:
         notes.append(
             f"Only one of {len(runs)} starts reached this estimate, so the evidence has several "
             "peaks. With data this weak, prefer method='mcmc'."
         )
-    return *runs[best], notes
+    rival = find_rival(peaks[best], [p for p, run in zip(peaks, runs, strict=True) if run[1]])
+    return *runs[best], notes, rival
 
 
 def fit_em(
@@ -264,9 +278,9 @@ def fit_em(
 ) -> Estimate:
     state, notes = Iteration(problem, rng, advance), list[str]()
     converged = state.converge() if sampled else state.converge_on_modes()
-    easy = EASY_ITERATIONS + MORE_WITH_EXTRAS * problem.structure.robust
-    if sampled and state.hard_count > easy and len(problem.units) <= MOST_UNITS_TO_RESTART:
-        state, converged, notes = _best_of_restarts(state, converged)
+    rival = None
+    if sampled and len(problem.units) <= MOST_UNITS_TO_RESTART:
+        state, converged, notes, rival = _best_of_restarts(state, converged)
     population, evidence = state.population, state.evidence
     origins, factor = problem.means(population.coefficients), population.factor
     mean, covariance = state.sites.posterior(origins, factor)
@@ -287,5 +301,5 @@ def fit_em(
         estimate.problems.append(f"EM was still moving after {state.count} iterations.")
     if count := int((~(error < MOST_EVIDENCE_ERROR)).sum()):
         estimate.problems.append(f"The evidence could not be integrated for {count} participants.")
-    add_uncertainty(estimate, evidence, population, rng)
+    add_uncertainty(estimate, evidence, population, rng, rival)
     return estimate

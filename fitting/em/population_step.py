@@ -93,9 +93,8 @@ class SiteEvidence:
         self.scatter = reach @ self.excess @ reach
         # A site has no height of its own, and weighing it against guessing takes one.
         self.heights = np.zeros(len(origins))
-        if mixture.size:
-            there = self.fitted(Population(current.coefficients, factor))
-            self.heights = found.log_evidence - there.log_evidence
+        there = self.fitted(Population(current.coefficients, factor))
+        self.heights = found.log_evidence - there.log_evidence
 
     def pack(self, population: Population) -> Floats:
         guessing = self.mixture.priors[:, 0] if population.guessing is None else population.guessing

@@ -7,6 +7,7 @@ from scipy.special import chdtri, ndtr
 
 from choicegym.fitting.em.curvature import exact_covariance
 from choicegym.fitting.em.jackknife import jackknife
+from choicegym.fitting.em.peaks import Rival
 from choicegym.fitting.em.population_step import SiteEvidence
 from choicegym.fitting.estimate import POPULATION_DRAWS, Estimate
 from choicegym.fitting.hyperparameters import sigmas
@@ -25,7 +26,11 @@ MOST_AXES = 12
 
 
 def add_uncertainty(
-    estimate: Estimate, evidence: SiteEvidence, population: Population, rng: np.random.Generator
+    estimate: Estimate,
+    evidence: SiteEvidence,
+    population: Population,
+    rng: np.random.Generator,
+    rival: Rival | None,
 ) -> None:
     problem, packed = evidence.problem, evidence.pack(population)
     if estimate.draws is None:
@@ -45,6 +50,9 @@ def add_uncertainty(
         lacking = np.sqrt(np.maximum(LEAST_VARIANCE - left_out.diagonal() / spread.diagonal(), 0))
         spread = left_out + spread * np.outer(lacking, lacking)
         freedom = np.clip(found.degrees_of_freedom, 1, freedom)
+    if rival:
+        spread = spread + rival.covariance
+        estimate.notes.append(rival.note)
     estimate.coefficient_errors, estimate.degrees_of_freedom = np.sqrt(spread.diagonal()), freedom
 
     root = np.linalg.cholesky(covariance)

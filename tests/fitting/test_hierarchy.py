@@ -200,7 +200,7 @@ def test_a_ridge_of_rates_and_betas_settles_and_has_finite_errors(shared):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_rate_at_its_bound_needs_no_restarts_and_keeps_a_narrow_interval(seed, monkeypatch):
-    monkeypatch.setattr("choicegym.fitting.em.iteration._best_of_restarts", None)
+    monkeypatch.setattr("choicegym.fitting.em.iteration.RESTARTS", None)
     bound = {"learning_rate_pos": 1.0}
     fit = cg.fit(
         cg.simulate(TASK, "asymmetric", 60, parameters=bound, seed=seed).trials, "asymmetric"
