@@ -32,17 +32,19 @@ class Grid:
         self.surfaces = np.array(
             [rw_log_likelihood(t, rate, beta) for _, t in trials.groupby("participant")]
         )
+        self.likelihoods = np.exp(self.surfaces)
 
     def joint(self, mu, sigma):
         return self.surfaces + stats.norm.logpdf(self.points, mu, sigma).sum(axis=-1)
 
     def evidence(self, mu, sigma):
-        return logsumexp(self.joint(mu, sigma), axis=(1, 2)) + np.log(0.1 * 0.04)
+        rate, beta = map(stats.norm.pdf, self.axes, mu, sigma)
+        return np.log(self.likelihoods @ beta @ rate * 0.1 * 0.04)
 
 
 @pytest.fixture(scope="module")
-def grid(reiter):
-    return Grid(reiter)
+def grid(reversals):
+    return Grid(reversals)
 
 
 def population(fit):
@@ -51,16 +53,16 @@ def population(fit):
 
 @pytest.mark.parametrize("method", ["em", "laplace-em"])
 @pytest.mark.parametrize("seed", range(3))
-def test_log_evidence_matches_quadrature_with_two_modes(reiter, grid, method, seed):
-    fit = cg.fit(reiter, "rw", method, **PAPERS, seed=seed)
+def test_log_evidence_matches_quadrature_with_two_modes(reversals, grid, method, seed):
+    fit = cg.fit(reversals, "rw", method, **PAPERS, seed=seed)
     exact = grid.evidence(*population(fit))
     np.testing.assert_allclose(fit.participants["log_evidence"], exact, atol=0.02, rtol=0)
     assert abs(fit.log_evidence - exact.sum()) < 4 * fit.log_evidence_error
     assert fit.ibic == pytest.approx(-2 * fit.log_evidence + 4 * np.log(22 * 160 - 23))
 
 
-def test_em_finds_the_exact_maximum_and_its_curvature(reiter, grid):
-    fit = cg.fit(reiter, "rw", **PAPERS)
+def test_em_finds_the_exact_maximum_and_its_curvature(reversals, grid):
+    fit = cg.fit(reversals, "rw", **PAPERS)
 
     def loss(x):
         return -grid.evidence(x[:2], x[2:]).sum()
@@ -80,8 +82,8 @@ def test_em_finds_the_exact_maximum_and_its_curvature(reiter, grid):
     np.testing.assert_allclose(fit.population["sigma_se"], errors[2:], rtol=0.2)
 
 
-def test_individual_intervals_match_quadrature(reiter, grid):
-    fit = cg.fit(reiter, "rw", **PAPERS)
+def test_individual_intervals_match_quadrature(reversals, grid):
+    fit = cg.fit(reversals, "rw", **PAPERS)
     joint = grid.joint(*population(fit))
     mass = np.exp(joint - logsumexp(joint, axis=(1, 2), keepdims=True)).sum(axis=2)
     rates = fit.individual_intervals.xs("learning_rate", level="parameter")
@@ -91,15 +93,15 @@ def test_individual_intervals_match_quadrature(reiter, grid):
         np.testing.assert_allclose(below, share, atol=0.04)
 
 
-def test_mle_finds_every_participants_best_mode(reiter, grid):
-    fit = cg.fit(reiter, "rw", "mle")
+def test_mle_finds_every_participants_best_mode(reversals, grid):
+    fit = cg.fit(reversals, "rw", "mle")
     found = fit.participants["log_likelihood"]
     assert (found >= grid.surfaces.max(axis=(1, 2)) - 1e-6).all()
     assert fit.bic == pytest.approx((2 * np.log(fit.participants["choices"]) - 2 * found).sum())
 
 
-def test_map_has_the_mode_and_the_inverse_of_the_full_hessian(reiter):
-    trials = reiter[reiter["participant"] == "Subject01"]
+def test_map_has_the_mode_and_the_inverse_of_the_full_hessian(reversals):
+    trials = reversals[reversals["participant"] == "Subject01"]
     priors = {
         name: cg.Prior(mu=(0.0, 3.0), sigma=4.0) for name in cg.get_model("rw").parameter_names
     }
@@ -125,8 +127,8 @@ def test_map_has_the_mode_and_the_inverse_of_the_full_hessian(reiter):
     )
 
 
-def test_laplace_em_ends_at_the_fixed_point_of_huys_update(reiter):
-    fit = cg.fit(reiter, "fu", "laplace-em")
+def test_laplace_em_ends_at_the_fixed_point_of_huys_update(reversals):
+    fit = cg.fit(reversals, "fu", "laplace-em")
     estimate = fit.parts[0].estimate
     variances = np.einsum("nii->ni", estimate.covariance)
     mu, sigma = population(fit)

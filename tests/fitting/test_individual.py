@@ -39,6 +39,11 @@ def leads(trials, rates):
     return np.array(found)
 
 
+def log_chance(logits):
+    """As scipy.special.log_expit, in a fraction of its time."""
+    return np.minimum(logits, 0) - np.log1p(np.exp(-np.minimum(abs(logits), 50)))
+
+
 def greedy_surface(trials, lapses):
     """[rate, lapse]"""
     signs = np.sign(leads(trials, RATES))
@@ -78,15 +83,15 @@ def test_a_likelihood_that_jumps_is_maximised_and_profiled(greedy_trials, method
 
 
 @pytest.mark.parametrize("model", ["rw", "asymmetric", "fu_rp_ip"])
-def test_smooth_and_kinked_likelihoods_are_not_taken_to_jump(reiter, model):
-    assert not cg.fit(reiter, model, "mle").notes
+def test_smooth_and_kinked_likelihoods_are_not_taken_to_jump(reversals, model):
+    assert not cg.fit(reversals, model, "mle").notes
 
 
-def test_mle_intervals_end_where_the_profile_likelihood_does(reiter):
-    intervals = cg.fit(reiter, "rw", "mle").individual_intervals
+def test_mle_intervals_end_where_the_profile_likelihood_does(reversals):
+    intervals = cg.fit(reversals, "rw", "mle").individual_intervals
     rates, betas = expit(np.linspace(-7, 14, 260)), np.geomspace(0.1, 1e6, 200)
-    for name, trials in reiter.groupby("participant"):
-        surface = sum(-np.logaddexp(0, -np.outer(lead, betas)) for lead in leads(trials, rates))
+    for name, trials in reversals.groupby("participant"):
+        surface = sum(log_chance(np.outer(lead, betas)) for lead in leads(trials, rates))
         good = surface > surface.max() - ALLOWED_LOSS
         for parameter, grid, inside, link in [
             ("learning_rate", rates, good.any(axis=1), logit),
@@ -116,8 +121,8 @@ def test_a_rate_of_zero_is_inside_its_interval():
 
 
 @pytest.mark.parametrize("method", ["mle", "map"])
-def test_the_median_is_that_of_the_estimates(reiter, method):
-    fit = cg.fit(reiter, "rw", method)
+def test_the_median_is_that_of_the_estimates(reversals, method):
+    fit = cg.fit(reversals, "rw", method)
     np.testing.assert_allclose(fit.population["median"], fit.individuals.median())
     np.testing.assert_allclose(fit.draws().median(), fit.individuals.median(), rtol=0.03)
     # The sign test's 89% interval for 22 people lies between these order statistics.

@@ -105,8 +105,8 @@ def test_the_gradient_matches_differences_with_a_start_point(model, missing):
 
 
 @pytest.mark.parametrize("guessers", [False, True])
-def test_the_gradient_matches_differences_with_two_modes(reiter, guessers):
-    assert check_gradient(reiter, "rw", guessers=guessers).shared.twin_picks.shape[1] > 0
+def test_the_gradient_matches_differences_with_two_modes(reversals, guessers):
+    assert check_gradient(reversals, "rw", guessers=guessers).shared.twin_picks.shape[1] > 0
 
 
 def test_with_uninformative_data_the_draws_are_the_prior(trials):
