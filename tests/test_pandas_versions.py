@@ -74,7 +74,9 @@ def test_a_fit_saved_under_either_opens_with_its_text_and_its_hash(name):
     fit = cg.load_fit(ROOT / "tests/fitting/saved" / f"{name}.zip")
     assert is_text(fit.trials["participant"]) and is_text(fit.trials["choice"])
     assert index_trials(fit.trials).fingerprint() == fit.record.data_hash
-    assert all(level.dtype in (STR, object) for level in fit.individual_intervals.index.levels)
+    assert all(
+        level.dtype == pd.Index(["a"]).dtype for level in fit.individual_intervals.index.levels
+    )
 
 
 @pytest.mark.parametrize("kind", TYPES, ids=repr)

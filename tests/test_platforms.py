@@ -13,6 +13,8 @@ from types import MappingProxyType
 
 import pytest
 
+from choicegym.studies.reports.page import file_name
+
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("agents", "analysis", "api", "envs", "fitting", "papers", "studies", "support", "trials")
 CACHES = ("CHOICEGYM_CACHE", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "NUMBA_CACHE_DIR", "MPLCONFIGDIR")
@@ -136,3 +138,7 @@ def test_a_writable_home_is_left_to_other_libraries(tmp_path):
     program = f"import os, choicegym; print(sorted(set(os.environ) & set({CACHES})))"
     result = run(program, CHOICEGYM_CACHE=tmp_path / "cache", HOME=tmp_path)
     assert result.stdout.strip() == "['CHOICEGYM_CACHE']"
+
+
+def test_no_file_is_named_after_a_windows_device():
+    assert [file_name(name, []) for name in ("AUX", "com1", "cone")] == ["AUX_2", "com1_2", "cone"]

@@ -34,7 +34,10 @@ class Rows:
         if not self.columns:
             return participants
         conditions = design.conditions.iloc[self.first_stretches]
-        levels = [relabel(conditions[name], level_text) for name in self.columns]
+        # From lists, so that pandas 2 types them as it does any other index of text.
+        levels = [
+            pd.Index(relabel(conditions[c], level_text).tolist(), name=c) for c in self.columns
+        ]
         return pd.MultiIndex.from_arrays([participants, *levels])
 
     def within(self, part: Part) -> tuple[Ints, Ints, Floats]:

@@ -18,7 +18,7 @@ from choicegym.fitting.results.format_1 import upgrade
 from choicegym.fitting.results.result import Fit
 from choicegym.fitting.results.saving import FORMAT, FORMAT_VERSION
 from choicegym.support.files import PathLike
-from choicegym.support.pandas_versions import STR, with_text_typed
+from choicegym.support.pandas_versions import with_text_typed
 
 MOST_BYTES = 16 * 2**30
 
@@ -38,20 +38,6 @@ def load_fit(path: PathLike, model: Model | str | None = None) -> Fit:
     return fit
 
 
-def _table(parquet: bytes) -> pd.DataFrame:
-    """With the same type of text, whichever version of pandas wrote it."""
-    table = pd.read_parquet(io.BytesIO(parquet))
-    if isinstance(table.index, pd.MultiIndex):
-        return with_text_typed(table).set_axis(
-            table.index.set_levels([_labels(level) for level in table.index.levels])
-        )
-    return with_text_typed(table).set_axis(_labels(table.index))
-
-
-def _labels(index: Any) -> Any:
-    return index.astype(STR) if isinstance(index.dtype, pd.StringDtype) else index
-
-
 def _read(archive: zipfile.ZipFile) -> Fit:
     manifest = json.loads(archive.read("fit.json"))
     if manifest["format"] != FORMAT or manifest["format_version"] > FORMAT_VERSION:
@@ -61,7 +47,10 @@ def _read(archive: zipfile.ZipFile) -> Fit:
         )
 
     def tables(names: dict[str, str]) -> dict[str, Any]:
-        return {key: _table(archive.read(name)) for key, name in names.items()}
+        return {
+            key: with_text_typed(pd.read_parquet(io.BytesIO(archive.read(name))))
+            for key, name in names.items()
+        }
 
     def arrays(stored: dict[str, Any]) -> dict[str, Any]:
         """`stored` with the files that it names read in."""

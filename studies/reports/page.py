@@ -26,6 +26,13 @@ FILES = (PAGE, "tables/*.csv", "figures/*.svg", "figures/*.pdf")
 """The names that a report uses in its folder."""
 MAX_ROWS = 30
 
+_WINDOWS_DEVICES = {
+    "con",
+    "prn",
+    "aux",
+    "nul",
+    *(f"{d}{n}" for d in ("com", "lpt") for n in range(10)),
+}
 _LIBRARIES = ("choicegym", "numpy", "scipy", "pandas", "numba", "nutpie", "statsmodels")
 
 
@@ -229,6 +236,6 @@ def file_name(name: str, taken: list[str]) -> str:
     """`name` made safe as a file's name, since it may hold a user's label."""
     safe = re.sub(r"[^\w+-]+", "_", name).strip("_")[:80] or "unnamed"
     # Some file systems ignore case.
-    used = {other.casefold() for other in taken}
+    used = {other.casefold() for other in taken} | _WINDOWS_DEVICES
     candidates = (safe, *(f"{safe}_{number}" for number in range(2, len(used) + 2)))
     return next(candidate for candidate in candidates if candidate.casefold() not in used)

@@ -121,7 +121,7 @@ def test_restarts_are_compared_and_reported(trials):
     )
     assert table("comparison")["model"].tolist() == ["fu", "fu (reset by participant)"]
     assert f"{cg.fit(trials, 'fu', reset='participant').ibic:,.1f}" in output
-    page = html.unescape(Path("out/report.html").read_text())
+    page = html.unescape(Path("out/report.html").read_text("utf-8"))
     assert "Learning restarted in each block." in page
     assert "'fu (reset by participant)', learning ran on through all" in page
 
@@ -196,10 +196,10 @@ def test_mistakes_are_refused_before_any_fit(words, message, monkeypatch):
 def test_nothing_is_replaced_unasked_and_nothing_of_the_last_run_stays():
     run("simulate reversal --model rw -n 2 --out out")
     run("fit trials.csv --out out --model rw --regressors --replicates 5")
-    before = Path("out/comparison.csv").read_text()
+    before = Path("out/comparison.csv").read_text("utf-8")
     with pytest.raises(FileExistsError):
         run("fit absent.csv --model fu --out out")
-    assert Path("out/comparison.csv").read_text() == before
+    assert Path("out/comparison.csv").read_text("utf-8") == before
     run(f"{FIT} --model fu --overwrite")
     run("fit trials.csv --out fresh --no-report --model fu")
     expected = {name.replace("fresh", "out") for name in contents("fresh")}
@@ -243,7 +243,7 @@ def test_users_text_stays_text_in_every_file(trials):
         "--regressors --out out"
     )
     assert "[bold]../a" in output and "=../[red]n" in output
-    page = Path("out/report.html").read_text()
+    page = Path("out/report.html").read_text("utf-8")
     assert "<b>x</b>" not in page and "<i>" not in page
     assert html.escape("<b>x</b>") in page
     for path in Path("out").rglob("*.csv"):
@@ -264,7 +264,7 @@ def test_declared_payoffs_reach_the_check():
         "--payoffs a[domain=loss]=-1 --payoffs b[domain=gain]=0,2 "
         "--payoffs b[domain=loss]=0:0.5,-2:0.5"
     )
-    assert "a redraw of the declared payoffs" in Path("out/report.html").read_text()
+    assert "a redraw of the declared payoffs" in Path("out/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -324,10 +324,10 @@ def test_the_demo_finds_its_models_and_takes_a_free_folder():
     Path("choicegym-demo").mkdir()
     assert "simulated" in run("demo")
     out = Path("choicegym-demo-2")
-    assert "(simulated data)" in (out / "report.html").read_text()
+    assert "(simulated data)" in (out / "report.html").read_text("utf-8")
     for task, model in (("risk", "hybrid"), ("reversal", "fu_rp_ip")):
         assert pd.read_csv(out / f"tables/{task}_comparison.csv")["model"][0] == model
-        assert "Simulated data" in (out / f"figures/{task}_recovery.svg").read_text()
+        assert "Simulated data" in (out / f"figures/{task}_recovery.svg").read_text("utf-8")
     with pytest.raises(FileExistsError):
         run(f"demo --out {out}")
 

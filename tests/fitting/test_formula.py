@@ -125,7 +125,7 @@ def test_a_design_that_cannot_work_is_refused_by_name(study, formula, message):
                 twice=2 * study["anxiety"],
                 site="A",
                 age=age,
-                typed=age.astype(str).fillna("missing"),
+                typed=age.astype(str).where(age.notna(), "missing"),
             ),
             "rw",
             formula=formula,
@@ -142,7 +142,7 @@ def test_separate_fits_with_one_seed_have_independent_draws(study):
 
 def test_a_contrast_agrees_with_bayestestr():
     path = Path(__file__).parents[1] / "analysis/stats/r_reference.json"
-    reference = json.loads(path.read_text())["bayestestR"]
+    reference = json.loads(path.read_text("utf-8"))["bayestestR"]
     draws = pd.DataFrame({"x": stats.gamma.ppf((np.arange(4000) + 0.5) / 4000, 3) - 0.8})
     found = cg.contrast(draws).loc["x"]
     assert [found["low"], found["high"]] == pytest.approx(reference["hdi_89"])

@@ -35,12 +35,7 @@ def test_a_saved_fit_comes_back_whole(trials, tmp_path, method, options):
     loaded = cg.load_fit(tmp_path / "fit.zip")
     for table in TABLES[1:]:
         pd.testing.assert_frame_equal(
-            getattr(loaded, table),
-            getattr(fit, table),
-            check_dtype=False,
-            check_column_type=False,
-            # pandas 2 reads an index of text as objects.
-            check_index_type=pd.Index(["a"]).dtype != object and "equiv",
+            getattr(loaded, table), getattr(fit, table), check_dtype=False, check_column_type=False
         )
     assert (repr(loaded), loaded.record.seed) == (repr(fit), fit.record.seed)
     for result in (cg.Fit.regressors, cg.Fit.draws, lambda fit: cg.compare([fit])):
@@ -70,7 +65,7 @@ def test_saving_replaces_nothing_unasked(trials, tmp_path):
     (tmp_path / "fit.zip").write_text("mine")
     with pytest.raises(FileExistsError):
         cg.fit(trials, "rw").save(tmp_path / "fit.zip")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["mine"]
     with pytest.raises(ValueError, match="as a saved choicegym fit"):
         cg.load_fit(tmp_path / "fit.zip")
 

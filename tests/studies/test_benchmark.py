@@ -172,7 +172,7 @@ def test_what_cannot_be_had_is_noted(people, tmp_path):
     for words in ("oracle is left out", "no accuracy", "no regret", "hybrid was not fitted"):
         assert words in str(result)
     assert result.parameters is None and "ideal_observer" in result.distances.index
-    assert "no accuracy" in result.write(tmp_path).read_text()
+    assert "no accuracy" in result.write(tmp_path).read_text("utf-8")
 
     few = cg.benchmark("ucb", humans=people[people.participant == "sim001"], **QUICK)
     assert few.distances is None and "at least 4 humans" in str(few)

@@ -232,7 +232,7 @@ def test_a_counter_is_set_apart_by_its_regularity(reiter, tmp_path):
     ratios = result.distances["times_floor"]
     assert ratios["Counter"] > 1.5 > ratios["fu_rp_ip"]
     assert result.set_apart.loc["Counter"].index[0][0] == "regularity"
-    assert "What sets each agent apart" in result.write(tmp_path).read_text()
+    assert "What sets each agent apart" in result.write(tmp_path).read_text("utf-8")
 
 
 def test_published_figures_say_how_little_they_compare():

@@ -57,7 +57,7 @@ def test_the_true_model_wins_and_is_calibrated(trials, tmp_path):
     behind = result.trials["log_likelihood_Repeats"] - result.trials["log_likelihood_fu"]
     assert losses["difference"]["loss"] == pytest.approx(behind[lost].mean())
     assert result.trials[KEYS].equals(trials[KEYS])
-    assert "simulated" in result.write(tmp_path).read_text()
+    assert "simulated" in result.write(tmp_path).read_text("utf-8")
 
 
 def test_a_fold_scores_what_predict_does(trials):

@@ -36,7 +36,7 @@ def short_chains(trials):
 
 
 def page(report, folder):
-    return html.unescape(report.write(folder).read_text())
+    return html.unescape(report.write(folder).read_text("utf-8"))
 
 
 def titles(figure):
@@ -105,7 +105,7 @@ def test_the_plotted_hdi_is_arvizs(seed, size):
 
 def test_a_whole_report(fit, trials, tmp_path):
     rival = cg.fit(trials, "wsls")
-    text = cg.write_report([rival, fit], tmp_path, replicates=10).read_text()
+    text = cg.write_report([rival, fit], tmp_path, replicates=10).read_text("utf-8")
     for part in (
         "(simulated data)",
         "Parameters of rw",

@@ -157,7 +157,7 @@ def test_the_command_writes_its_folder_and_replaces_nothing_unasked(tmp_path):
     assert "Model recovery" in run("--model", "asymmetric").output
     table = pd.read_csv(tmp_path / "recovery.csv")
     assert len(table) == 5 and table["r"].between(-1, 1).all() and table["simulated"].all()
-    assert "<img" in (page := (tmp_path / "report.html").read_text()) or "<svg" in page
+    assert "<img" in (page := (tmp_path / "report.html").read_text("utf-8")) or "<svg" in page
     assert (tmp_path / "confusion.csv").exists()
     assert isinstance(run().exception, FileExistsError)
     assert run("--overwrite").exit_code == 0

@@ -87,7 +87,7 @@ def test_a_killed_worker_changes_nothing(tmp_path, monkeypatch):
         return draw(number)
 
     assert sweep(dies_once, workers=2).results == sweep().results
-    assert mark.read_text() == "1"
+    assert mark.read_text("utf-8") == "1"
 
 
 def test_a_killed_run_resumes_to_the_same_result(tmp_path):
@@ -101,15 +101,17 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path):
         {call}, checkpoint={str(path)!r})
     """)
     with subprocess.Popen([sys.executable, "-c", code]) as process:
-        while process.poll() is None and not (path.exists() and path.read_text().count("\n") > 10):
+        while process.poll() is None and not (
+            path.exists() and path.read_text("utf-8").count("\n") > 10
+        ):
             time.sleep(0.02)
         process.kill()
-    assert 10 < path.read_text().count("\n") <= 17
+    assert 10 < path.read_text("utf-8").count("\n") <= 17
     options = {"n": 10, "trials": 40, "replicates": 15, "workers": 1}
     resumed = cg.power("risk", "rw", "learning_rate", **options, checkpoint=path)
     whole = cg.power("risk", "rw", "learning_rate", **options)
     pd.testing.assert_frame_equal(resumed.fits, whole.fits, check_exact=True)
-    assert path.read_text().count("\n") == 31
+    assert path.read_text("utf-8").count("\n") == 31
 
 
 @given(share=st.floats(0, 1))
@@ -156,7 +158,7 @@ def test_overwrite_starts_again_only_with_other_settings(tmp_path):
     assert sweep(lambda number: {}, checkpoint=path, overwrite=True).results == first.results
     again = sweep(lambda number: {"value": 1}, {"seed": 1}, checkpoint=path, overwrite=True)
     assert set(again.numbers("value")) == {1}
-    assert json.loads(path.read_text().splitlines()[0])["settings"]["seed"] == 1
+    assert json.loads(path.read_text("utf-8").splitlines()[0])["settings"]["seed"] == 1
 
 
 def test_another_kind_of_file_is_left_alone(tmp_path):
@@ -164,7 +166,7 @@ def test_another_kind_of_file_is_left_alone(tmp_path):
     path.write_text("participant,trial\n")
     with pytest.raises(FileExistsError, match="not a saved sweep"):
         sweep(checkpoint=path)
-    assert path.read_text() == "participant,trial\n"
+    assert path.read_text("utf-8") == "participant,trial\n"
 
 
 def test_failures_are_counted_and_shown(tmp_path):

@@ -21,7 +21,7 @@ def write(folder, files, patterns=PATTERNS, overwrite=True):
 
 def contents(folder):
     names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
-    return {name: (folder / name).read_text() for name in names if not name.startswith(".")}
+    return {name: (folder / name).read_text("utf-8") for name in names if not name.startswith(".")}
 
 
 def test_a_run_replaces_the_last_of_its_kind_alone(tmp_path):
@@ -44,7 +44,7 @@ def test_a_users_files_and_edits_stay_and_are_named(tmp_path):
 
 def test_a_failure_at_any_move_leaves_the_last_run_and_no_moment_mixes_two(tmp_path, monkeypatch):
     write(tmp_path, FIRST)
-    listed, move = (tmp_path / MANIFEST).read_text(), shutil.move
+    listed, move = (tmp_path / MANIFEST).read_text("utf-8"), shutil.move
     for failing in count():
         moves = count()
 
@@ -58,7 +58,9 @@ def test_a_failure_at_any_move_leaves_the_last_run_and_no_moment_mixes_two(tmp_p
         try:
             write(tmp_path, SECOND)
         except PermissionError:
-            assert contents(tmp_path) == FIRST and (tmp_path / MANIFEST).read_text() == listed
+            assert (
+                contents(tmp_path) == FIRST and (tmp_path / MANIFEST).read_text("utf-8") == listed
+            )
         else:
             break
     assert failing > len(FIRST) + len(SECOND) and contents(tmp_path) == SECOND

@@ -112,7 +112,10 @@ def test_a_stray_quotation_mark_swallows_no_row(write, closed, end):
 def test_quoted_cells_and_uneven_rows_are_split_as_pandas_writes_them(write, notes, uneven):
     frame = pd.DataFrame({"participant": "a", "trial": range(len(notes)), "outcome": 1.0})
     frame = frame.assign(choice="x", note=[f"<{note}>" for note in notes])
-    rows = [frame[n : n + 1].to_csv(index=False, header=n == 0)[:-1] for n in range(len(notes))]
+    rows = [
+        frame[n : n + 1].to_csv(index=False, header=n == 0, lineterminator="\n")[:-1]
+        for n in range(len(notes))
+    ]
     text = "".join(row + "," * (n * uneven) + "\n" for n, row in enumerate(rows))
     assert_frame_equal(read_trials(write(text)), with_text_typed(frame))
 

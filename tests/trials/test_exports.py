@@ -91,7 +91,9 @@ def test_jspsych(tmp_path, layout):
         "array": json.dumps(records),
         "trials": json.dumps({"trials": records}, indent=1),
         "lines": f"{json.dumps(records[:2])}\n{json.dumps(records[2:])}\n",
-        "csv": pd.DataFrame(records).to_csv(index=False, na_rep="null", quoting=1),
+        "csv": pd.DataFrame(records).to_csv(
+            index=False, na_rep="null", quoting=1, lineterminator="\n"
+        ),
     }
     (tmp_path / "results.txt").write_text(text[layout])
     trials = read_trials(

@@ -33,7 +33,7 @@ def run(tmp_path, monkeypatch):
 def test_options_and_a_settings_file_reach_the_reader(run, tmp_path):
     result = run(f"*.csv {OPTIONS} --out clean.tsv")
     assert "Task          reversal" in result.output
-    assert (tmp_path / "clean.tsv").read_text().replace("\t", ",").splitlines() == [
+    assert (tmp_path / "clean.tsv").read_text("utf-8").replace("\t", ",").splitlines() == [
         "participant,trial,phase,left,right,choice,outcome,rt",
         "'=1+1,1,main,A,B,B,1,0.5",
         "'=1+1,2,main,B,A,,,",
@@ -43,7 +43,7 @@ def test_options_and_a_settings_file_reach_the_reader(run, tmp_path):
 
 def test_the_input_is_not_replaced_unasked(run, tmp_path):
     assert isinstance(run(f"a.csv {OPTIONS} --out a.csv").exception, FileExistsError)
-    assert (tmp_path / "a.csv").read_text() == EXPORT
+    assert (tmp_path / "a.csv").read_text("utf-8") == EXPORT
 
 
 def test_a_malformed_option_is_a_usage_error(run):

@@ -43,8 +43,8 @@ def test_nothing_is_replaced_unasked(tmp_path):
     path = write_table(pd.DataFrame({"a": [1]}), tmp_path / "a.csv")
     with pytest.raises(FileExistsError):
         write_table(pd.DataFrame({"a": [2]}), path)
-    assert path.read_text() == "a\n1\n"
-    assert write_table(pd.DataFrame({"a": []}), path, overwrite=True).read_text() == "a\n"
+    assert path.read_text("utf-8") == "a\n1\n"
+    assert write_table(pd.DataFrame({"a": []}), path, overwrite=True).read_text("utf-8") == "a\n"
     with pytest.raises(ValueError, match="must end in"):
         write_table(pd.DataFrame({"a": [2]}), tmp_path / "a.xlsx")
     assert list(tmp_path.iterdir()) == [path]

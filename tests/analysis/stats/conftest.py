@@ -10,7 +10,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def r():
-    return json.loads(Path(__file__).with_name("r_reference.json").read_text())
+    return json.loads(Path(__file__).with_name("r_reference.json").read_text("utf-8"))
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,9 @@ def test_matches_bayesfactor_within_its_error(name, source, design, models, requ
 def test_random_slopes_and_r_squared_match_bayesfactor(name, n, design, vrizzi, cells):
     trials = vrizzi.assign(half=vrizzi.trial > 10).query(f"participant <= {n}")
     table = stats.bayes_factors(cells(trials, *design["within"]), "correct", **design)
-    expected = pd.DataFrame(json.loads(Path(__file__).with_name("r_slopes.json").read_text())[name])
+    expected = pd.DataFrame(
+        json.loads(Path(__file__).with_name("r_slopes.json").read_text("utf-8"))[name]
+    )
     ours = table.set_index("model").loc[expected.model].reset_index()
     error = np.hypot(ours.error, expected.error)
     np.testing.assert_array_less(abs(ours.log_bf10 - expected.log_bf10), 4 * error)

@@ -9,7 +9,7 @@ import pytest
 
 from choicegym.analysis import stats as stats
 
-R = json.loads(Path(__file__).with_name("r_simulated.json").read_text())
+R = json.loads(Path(__file__).with_name("r_simulated.json").read_text("utf-8"))
 CELLS = pd.DataFrame(R["cells"]).merge(pd.DataFrame(R["people"]))
 PEOPLE = pd.DataFrame(R["people"]).join(
     CELLS.groupby("participant").correct.mean().rename("score"), on="participant"

@@ -168,7 +168,7 @@ def test_it_is_cross_validated_beside_models_and_reads_no_future(tiny):
 
 def test_nothing_of_a_models_own_is_run(tiny, tmp_path):
     folder, ran = tiny(), tmp_path / "ran"
-    config = json.loads((folder / "config.json").read_text())
+    config = json.loads((folder / "config.json").read_text("utf-8"))
     own = {"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config"}}
     (folder / "config.json").write_text(json.dumps(config | own))
     (folder / "mine.py").write_text(f"open({str(ran)!r}, 'w')")

@@ -246,13 +246,13 @@ def test_another_file_or_server_is_not_taken_for_ours(mock, served, tmp_path):
     (tmp_path / "mine.jsonl").write_text("precious")
     with pytest.raises(FileExistsError):
         served("mine.jsonl").play(TASK, 1)
-    assert (tmp_path / "mine.jsonl").read_text() == "precious"
+    assert (tmp_path / "mine.jsonl").read_text("utf-8") == "precious"
     served().play(TASK, 1)
     path = tmp_path / "replies.jsonl"
     moved = cg.ServedModel("mock", base_url=mock.url.replace("v1", "v2"), replies=path)
     with pytest.raises(ValueError, match="change the address in the file's first line"):
         moved.play(TASK, 1)
-    path.write_text(path.read_text().replace("/v1", "/v2", 1))
+    path.write_text(path.read_text("utf-8").replace("/v1", "/v2", 1))
     moved.play(TASK, 1)
     assert len(mock.requests) == 21
     mock.answer = lambda prompt: (400, {"error": "No such setting: temperature"})
@@ -318,7 +318,7 @@ def test_a_real_server(tmp_path):
             run = model.play(task, 2, deterministic=True)
         finally:
             server.kill()
-    _, _, *saved = map(json.loads, (tmp_path / "replies.jsonl").read_text().splitlines())
+    _, _, *saved = map(json.loads, (tmp_path / "replies.jsonl").read_text("utf-8").splitlines())
     assert {record["row"] for record in saved} == set(range(6))
     assert all(record["reply"] and record["prompt_tokens"] > 70 for record in saved)
     assert len(saved) - run.trials.choice.count() == round(run.invalid * len(saved))

@@ -271,6 +271,6 @@ def test_the_command_writes_json_lines(tmp_path):
     source, out = cg.write_table(trials, tmp_path / "trials.csv"), tmp_path / "text.jsonl"
     command = ["transcripts", str(source), "--task", "risk", "--out", str(out)]
     assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
-    lines = [json.loads(line) for line in out.read_text().splitlines()]
+    lines = [json.loads(line) for line in out.read_text("utf-8").splitlines()]
     assert lines == cg.transcripts(trials).to_dict("records")
     assert isinstance(CliRunner().invoke(app, command).exception, FileExistsError)
