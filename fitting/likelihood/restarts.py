@@ -52,8 +52,7 @@ def check_blocks_restart(model: Model, index: TrialIndex) -> None:
             f"before, by {100 * lift:.0f} points over chance. Restarting learning with each block "
             "would then invent differences between blocks. Say where learning restarts: "
             "reset='participant' if it runs on, a column such as reset='session' if it restarts "
-            "only where that changes, or reset='block' if it does restart. On the command line, "
-            "use --reset."
+            "only where that changes, or reset='block' if it does restart."
         )
 
 
