@@ -1,6 +1,7 @@
 """Runs chains of nutpie's NUTS on the compiled density, outside the GIL."""
 
 import dataclasses
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ with warnings.catch_warnings():
     from nutpie.compile_pymc import CompiledPyMCModel
 
 STATISTICS = ("diverging", "energy", "n_steps", "step_size", "logp")
+SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class Run:
@@ -46,6 +48,7 @@ class Run:
         self.start, self.warmup, self.draws = start, warmup, draws
         self.target_accept, self.seed = target_accept, seed
         self.statistics: dict[str, Floats] = {}
+        self.diverged, self._looked = False, 0.0
 
     @property
     def done(self) -> int:
@@ -82,6 +85,7 @@ class Run:
         try:
             (numbers,), (statistics,) = sampler.wait(timeout=0.003).get_arrow_trace()
         except TimeoutError:
+            self._look_for_divergences(sampler)
             return False
         except RuntimeError as error:
             raise ValueError(
@@ -92,10 +96,20 @@ class Run:
             raise RuntimeError("The sampler returned other draws than it was asked for.")
         for name in STATISTICS:
             self.statistics[name] = np.array(statistics.column(name).to_pylist()[self.warmup :])
+        self.diverged = bool(self.statistics["diverging"].any())
         return True
 
+    def _look_for_divergences(self, sampler: Any) -> None:
+        if self.done > self.warmup and time.monotonic() > self._looked + SECONDS_BETWEEN_LOOKS:
+            for so_far in sampler.inspect().get_arrow_trace()[1]:
+                self.diverged |= any(so_far.column("diverging").to_pylist()[self.warmup :])
+            self._looked = time.monotonic()
 
-def run_all(runs: Sequence[Run], advance: Callable[[int], None]) -> None:
+
+def run_all(
+    runs: Sequence[Run], advance: Callable[[int], None], teams: Sequence[Sequence[Run]] = ()
+) -> None:
+    """The runs of each of the `teams` are all given up as soon as one of them diverges."""
     waiting, running, reported = list(runs), dict[Run, Any](), 0
     try:
         while waiting or running:
@@ -105,6 +119,11 @@ def run_all(runs: Sequence[Run], advance: Callable[[int], None]) -> None:
             for run in list(running):
                 if run.collect(running[run]):
                     del running[run]
+            for team in teams:
+                if any(run.diverged for run in team):
+                    waiting = [run for run in waiting if run not in team]
+                    for run in running.keys() & team:
+                        running.pop(run).cancel()
             done = sum(run.done for run in runs)
             advance(done - reported)
             reported = done

@@ -108,8 +108,16 @@ class Chains:
             )
         return [runs[-1] for runs in self.runs]
 
+    @property
+    def diverged(self) -> bool:
+        return any(run.diverged for runs in self.runs for run in runs)
+
+    @property
+    def has_smaller_steps(self) -> bool:
+        return self.caution + 1 < len(TARGET_ACCEPTS)
+
     def start_again_with_smaller_steps(self) -> None:
-        self.positions = [runs[-1].arrays.position for runs in self.runs]
+        # Not from where the chains were stopped, since that depends on the threads' timing.
         self.runs = [[] for _ in self.runs]
         self.caution += 1
 
@@ -169,22 +177,21 @@ def fit_mcmc(
     ]
     draws, doing = sampling.draws, "sampling"
     while True:
-        runs = [run for chains in everything for run in chains.plan(draws, sampling.warmup)]
+        planned = {chains: chains.plan(draws, sampling.warmup) for chains in everything}
+        runs = [run for own in planned.values() for run in own]
+        # Draws before a divergence would be thrown away, so none is made after it.
+        curable = [chains for chains in everything if sampling.extend and chains.has_smaller_steps]
         total = sum(run.warmup + run.draws for run in runs)
         with progress(f"{name}: {doing}", total, "draws") as advance:
-            run_all(runs, advance)
-        estimates, diagnostics = zip(*(chains.estimate() for chains in everything), strict=True)
-        diverged = [
-            c for c, e in zip(everything, estimates, strict=True) if e.sampler["diverging"].any()
-        ]
-        if not sampling.extend or not any(estimate.problems for estimate in estimates):
-            break
-        if diverged and all(chains.caution + 1 < len(TARGET_ACCEPTS) for chains in diverged):
+            run_all(runs, advance, [planned[chains] for chains in curable])
+        if diverged := [chains for chains in curable if chains.diverged]:
             doing = "sampling with smaller steps"
             for chains in diverged:
                 chains.start_again_with_smaller_steps()
-        elif not diverged and 2 * draws <= most_draws:
-            draws, doing = 2 * draws, "sampling further"
-        else:
+            continue
+        estimates, diagnostics = zip(*(chains.estimate() for chains in everything), strict=True)
+        unsettled = sampling.extend and any(estimate.problems for estimate in estimates)
+        if not unsettled or any(c.diverged for c in everything) or 2 * draws > most_draws:
             break
+        draws, doing = 2 * draws, "sampling further"
     return list(estimates), pd.concat(diagnostics)

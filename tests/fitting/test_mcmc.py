@@ -154,6 +154,21 @@ def test_divergences_bring_smaller_steps_and_then_failure(trials, monkeypatch):
         cg.fit(trials, "rw", "mcmc")
 
 
+def test_chains_stop_at_a_divergence_and_start_again_alike_on_any_threads(trials, monkeypatch):
+    monkeypatch.setattr(mcmc, "TARGET_ACCEPTS", (0.02, 0.9))
+    made, run_all = [], mcmc.run_all
+
+    def counted(runs, *more):
+        run_all(runs, *more)
+        made.append([run.done for run in runs])
+
+    monkeypatch.setattr(mcmc, "run_all", counted)
+    alone, shared = (cg.fit(trials, "rw", "mcmc", draws=300, workers=n) for n in (1, 2))
+    assert made[0][1:] == [0, 0, 0]
+    assert alone.converged
+    pd.testing.assert_frame_equal(alone.population, shared.population)
+
+
 def test_each_part_of_the_verdict_can_fail():
     good = pd.DataFrame({"r_hat": [1.0], "ess_bulk": [401.0], "ess_tail": [401.0]}, index=["mu"])
     assert not shortfalls(good, np.array([1.04]), 0)
