@@ -60,13 +60,14 @@ def plan_fits(
             *(own[key] for key in _STRUCTURE),
             robust_by_default=is_robust_by_default(method, own["priors"]),
         )
-        described, design, *_ = prepare(
+        described, design, *_, reset = prepare(
             index, model, structure, own["reset"], own["priors"], own["links"]
         )
         name = names[place] if names else described
         if any(name == plan.name for plan in plans):
             raise ValueError(f"{name} is asked for twice. Drop one, or give each a --name.")
-        plans.append(Plan(name, design, own | {"model": model, "name": name}))
+        # With `reset` settled, the fit need not test again whether learning restarts.
+        plans.append(Plan(name, design, own | {"model": model, "name": name, "reset": reset}))
     return plans
 
 
