@@ -10,11 +10,12 @@ from typer.testing import CliRunner
 
 import choicegym as cg
 from choicegym.cli import app
-from choicegym.studies.language.network import Network
 from choicegym.studies.prediction.outside import checked_probabilities
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+
+from choicegym.studies.language.network import Network  # noqa: E402
 
 SMALLEST = "distilbert/distilgpt2"
 TINY = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
