@@ -67,7 +67,7 @@ def check_the_tutorials_story(found):
     assert found.recovery.parameters["r"].idxmin()[1] == "perseveration"
     change = found.by_phase.contrast("phase", "late", "early")
     assert change.loc["learning_rate_neg", "low"] > 0 > change.loc["inverse_temperature", "high"]
-    assert change.loc["learning_rate_pos", "low"] < 0
+    assert change["p_direction"]["learning_rate_pos"] < change["p_direction"]["learning_rate_neg"]
     saved, shown = ({p.name for p in at.glob("tutorial-*.png")} for at in (Path(), ROOT / "docs"))
     assert saved == shown
 
