@@ -59,7 +59,7 @@ class Sample:
         self.replicates, self._rng = replicates, rng
         rows = min(units, MOST_KEPT_NUMBERS // max(1, replicates * POINTS * (size + 1)))
         shape = (rows, replicates, POINTS // WIDTH, size + 1)
-        self._points: Floats = workspace(int(np.prod(shape))).reshape(*shape, WIDTH)
+        self.points: Floats = workspace(int(np.prod(shape))).reshape(*shape, WIDTH)
         self._drawn: tuple[Floats, Floats, Floats, Floats] | None = None
         self._shifts = random_shifts(rng, units, replicates, size)
         self._streak = np.where(np.arange(units) < rows, 0, MOST_NEW_SHIFTS)
@@ -83,7 +83,7 @@ class Sample:
         self, origins: Floats, factor: Floats, means: Floats, roots: Floats
     ) -> loops.Earlier:
         """Those still of use under this prior and proposal. The caller draws the others again."""
-        earlier = loops.Earlier.none(*origins.shape)._replace(points=self._points)
+        earlier = loops.Earlier.none(*origins.shape)._replace(points=self.points)
         usable = earlier.usable
         if self._drawn is not None and _is_invertible(factor):
             old_origins, old_factor, old_means, old_roots = self._drawn
@@ -92,7 +92,7 @@ class Sample:
             old_means, old_roots = moves[:, None] + old_means @ change.T, change @ old_roots
             far = (_divergence(means, roots, old_means, old_roots) / MOST_DIVERGENCES).max(axis=1)
             near = far < np.where(self.efficient, LENIENCY, 1)
-            usable[: len(self._points)] = (near & ~self._barred)[: len(self._points)]
+            usable[: len(self.points)] = (near & ~self._barred)[: len(self.points)]
             means = np.where(usable[:, None, None], old_means, means)
             roots = np.where(usable[:, None, None, None], old_roots, roots)
             earlier = earlier._replace(moves=moves, change=change)
@@ -103,8 +103,8 @@ class Sample:
 
 
 def _is_invertible(factor: Floats) -> bool:
-    """Without the loss of many digits. An SD may be 0."""
-    return bool((abs(factor.diagonal()) > 1e-6 * abs(factor).max(1)).all())
+    """Without the loss of many digits. An SD may be 0, and rows may have their own factors."""
+    return factor.ndim == 2 and bool((abs(factor.diagonal()) > 1e-6 * abs(factor).max(1)).all())
 
 
 def _divergence(means: Floats, roots: Floats, old_means: Floats, old_roots: Floats) -> Floats:

@@ -51,7 +51,7 @@ class Regressions:
             np.array([*on_means, *[WIDENING_PRIOR] * len(widened), *mixture.priors], float),
         )
 
-    def among(self, units: Bools) -> "Regressions":
+    def among(self, units: Bools | Ints) -> "Regressions":
         return replace(self, terms=self.terms[units])
 
     def population(self, coefficients: Floats, factor: Floats) -> Population:

@@ -8,7 +8,8 @@ from arviz_stats.base import array_stats
 from scipy.special import expit, softmax
 
 from choicegym.fitting.design.priors import FullPrior
-from choicegym.fitting.em.importance import integrate, log_mean_exp, random_shifts
+from choicegym.fitting.em.importance import log_mean_exp
+from choicegym.fitting.em.many_priors import log_evidences
 from choicegym.fitting.estimate import Estimate
 from choicegym.fitting.guessers import Mixture, weigh
 from choicegym.fitting.likelihood.problem import Population, Problem
@@ -27,7 +28,7 @@ FIRST_DRAWS, MORE_DRAWS, MOST_DRAWS = 500, 1500, 8000
 UNSURE_ERROR, UNSURE_PARETO_K = 0.025, 0.5
 # In a small study one unusual person moves the population, and a refit is quick.
 REFIT_ERROR, MOST_REFITS, MOST_CHOICES_TO_REFIT = 0.05, 2, 10_000
-ROWS_AT_ONCE = 8000
+ROWS_AT_ONCE, MOST_PEOPLE_AT_ONCE = 8000, 16
 
 
 def leave_one_out(fit: FitData, form: str) -> pd.DataFrame:
@@ -153,30 +154,23 @@ class _Terms:
         coefficients = population.coefficients.reshape(-1, len(problem.coefficients))
         factors = population.factor.reshape(-1, size, size)
         picks = np.unique(np.linspace(0, len(factors) - 1, draws).astype(int))
-        batches = min(len(picks), 1 + len(picks) * len(problem.units) // ROWS_AT_ONCE)
+        coefficients, factors = coefficients[picks], factors[picks]
         guessing, widening = _flat(population.guessing), _flat(population.widening)
         regressions, evidence = Regressions.of(problem, self.priors), []
-        with progress("Leaving each participant out", len(picks), "draws") as advance:
-            for some in np.array_split(picks, batches):
-                own = np.repeat(factors[some], count, axis=0)
+        at_once = min(MOST_PEOPLE_AT_ONCE, max(1, ROWS_AT_ONCE // len(picks)))
+        with progress("Leaving each participant out", count, "participants") as advance:
+            for some in np.array_split(units, -(-count // at_once)):
+                origins = problem.between[some] @ (coefficients[..., None] * problem.membership)
+                own = np.repeat(factors[None], len(some), axis=0)
                 if widening is not None:
-                    own *= regressions.sd_ratios(widening[some], size)[:, units].reshape(
-                        -1, size, 1
-                    )
-                found = integrate(
-                    problem,
-                    np.tile(units, len(some)),
-                    problem.means(coefficients[some])[:, units].reshape(-1, size),
-                    own,
-                    full.sites,
-                    random_shifts(self.rng, len(some) * count, 1, size),
-                    points=points,
-                )
-                evidence.append(found.log_evidence.reshape(len(some), count))
+                    ratios = regressions.among(some).sd_ratios(widening[picks], size)
+                    own *= ratios.swapaxes(0, 1)[..., None]
+                priors = origins.swapaxes(0, 1), own
+                evidence.append(log_evidences(problem, some, *priors, full.sites, points, self.rng))
                 advance(len(some))
         mixture = Mixture.of(problem)
         log_odds = mixture.log_odds(None if guessing is None else guessing[picks])
-        overall = weigh(np.vstack(evidence), mixture.chance[units], log_odds[..., units])[0]
+        overall = weigh(np.vstack(evidence).T, mixture.chance[units], log_odds[..., units])[0]
         return np.where(problem.scored[units, None] > 0, overall.T, 0.0)
 
 

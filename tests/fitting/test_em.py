@@ -9,6 +9,7 @@ from scipy.special import expit, logsumexp
 import choicegym as cg
 from choicegym.fitting.em import importance
 from choicegym.fitting.em.iteration import Iteration
+from choicegym.fitting.em.many_priors import log_evidences
 from choicegym.fitting.likelihood.problem import independent_problems
 
 PAPERS = {"correlated": False, "guessers": False}
@@ -231,3 +232,19 @@ def test_kept_points_serve_a_population_that_moved_a_little_and_not_one_that_mov
 
     origins, shifts = origins + 1.5, sample.shifts(4)
     np.testing.assert_array_equal(integrals(shifts, sample=sample).mean, integrals(shifts).mean)
+
+
+def test_one_pool_of_points_gives_the_evidence_under_many_populations():
+    task = cg.ReversalTask(options=["1", "2"], conditions=["LVLN"], trials_per_block=60)
+    trials = cg.simulate(task, "rw", n=4, seed=0).trials
+    fit, rng = cg.fit(trials, "rw", "laplace-em"), np.random.default_rng(0)
+    (problem,) = independent_problems(fit.design, fit.choices)
+    state, grid = Iteration(problem, rng, lambda steps: None), Grid(trials)
+    mus, sigmas = rng.normal([0, 1], 0.2, (12, 2)), rng.uniform(0.4, 0.8, (12, 2))
+    # The pool has too few points inside this one, which needs its own.
+    sigmas[0] = [0.1, 0.05]
+    priors = np.tile(mus, (4, 1, 1)), np.tile(sigmas[..., None] * np.eye(2), (4, 1, 1, 1))
+    found = log_evidences(problem, problem.units, *priors, (state.sites, state.others), 128, rng)
+    exact = np.array([grid.evidence(mu, sigma) for mu, sigma in zip(mus, sigmas, strict=True)]).T
+    np.testing.assert_allclose(found[:, 1:], exact[:, 1:], atol=0.01)
+    np.testing.assert_allclose(found[:, 0], exact[:, 0], atol=0.05)
