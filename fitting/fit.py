@@ -36,6 +36,7 @@ from choicegym.fitting.results.participants_table import participants_table
 from choicegym.fitting.results.population_table import population_tables
 from choicegym.fitting.results.result import ConvergenceWarning, Fit
 from choicegym.support.arrays import Seed
+from choicegym.support.imports import collector_paused
 from choicegym.support.pandas_versions import snapshot
 from choicegym.support.progress import progress
 from choicegym.support.threads import limited_threads
@@ -121,7 +122,8 @@ def fit(
         _check_sizes(method, problems)
         rng, diagnostics = np.random.default_rng(seed), pd.DataFrame()
         if method == "mcmc" and design.effects:
-            from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
+            with collector_paused():
+                from choicegym.fitting.mcmc.sampling import Sampling, fit_mcmc
 
             estimates, diagnostics = fit_mcmc(
                 name, problems, full_priors, Sampling(**sampling), rng
