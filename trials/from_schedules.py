@@ -90,8 +90,8 @@ def trial_table(
     return pd.DataFrame(columns | shown | conditions | design, copy=False)
 
 
-def episode_names(count: int) -> list[str]:
-    return [f"episode{number + 1:0{len(str(count))}}" for number in range(count)]
+def episode_names(count: int, digits: int) -> list[str]:
+    return [f"episode{number + 1:0{digits}}" for number in range(count)]
 
 
 def _text(labels: Sequence[str], codes: Ints) -> Any:

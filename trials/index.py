@@ -172,6 +172,11 @@ class TrialIndex:
             return np.full(len(self.rows), np.nan)
         return np.where(self.choice == EMPTY, np.nan, self._numbers("rt"))
 
+    @cached_property
+    def order_is_known(self) -> bool:
+        """Whether the table shows that each person's blocks were played in the order they have."""
+        return bool((self._follows[1:] | (np.diff(self.block_participant) != 0)).all())
+
     def trial_input(self, name: str) -> Floats:
         """A column of numbers that every answered trial has. A missed trial's may be NaN."""
         return self._input(self._find(name), self.choice != EMPTY)
@@ -297,6 +302,13 @@ class TrialIndex:
     def _in_order(self) -> bool:
         return bool((self.rows[1:] > self.rows[:-1]).all())
 
+    @cached_property
+    def _follows(self) -> Bools:
+        """By block, whether it is known to come after the one before."""
+        given = has_values(self.frame, "block_index")
+        block_index = self._numbers("block_index")[self.block_starts[:-1]] if given else None
+        return follows_in_time(self.order, self.trial, block_index)
+
     @property
     def _locate(self) -> Locate:
         return self.locate or by_index_label(self.frame)
@@ -340,11 +352,7 @@ class TrialIndex:
 
     def _refuse_unknown_order(self, reset_codes: list[Ints]) -> None:
         """Refuse two blocks that may share what was learned, unless one is known to come first."""
-        firsts = self.block_starts[:-1]
-        given = has_values(self.frame, "block_index")
-        block_index = self._numbers("block_index")[firsts] if given else None
-        follows = follows_in_time(self.order, self.trial, block_index)
-        chain = np.repeat(np.cumsum(~follows), np.diff(self.block_starts))
+        chain = np.repeat(np.cumsum(~self._follows), np.diff(self.block_starts))
         first_chain = (
             pd.Series(chain)
             .groupby([self.participant, *reset_codes], observed=True)

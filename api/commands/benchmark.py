@@ -69,6 +69,7 @@ def benchmark(
     served_model: language.Served = None,
     base_url: language.BaseUrl = None,
     concurrency: language.Concurrency = 8,
+    patience: language.Patience = 40,
     request: language.Request = None,
     wording: language.Wording = None,
     design: Design = None,
@@ -97,7 +98,13 @@ def benchmark(
     agents, words = _load_agents(agent or []), language.load_wording(wording)
     people = reading.load(humans) if humans else None
     served = language.served_models(
-        served_model, base_url, request, out, concurrency=concurrency, wording=words
+        served_model,
+        base_url,
+        request,
+        out,
+        concurrency=concurrency,
+        patience=patience,
+        wording=words,
     )
     local = language.local_models(
         language_model, device=device, dtype=dtype, batch_size=batch_size, wording=words

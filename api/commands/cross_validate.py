@@ -75,8 +75,11 @@ def cross_validate(
     trials = reading.load(files)
     if reading.task and not (models or others):
         models = suited_models(loading.read_task(reading.task), trials)
+    task = reading.own_task and loading.read_task(reading.own_task)
     words = language.load_wording(wording)
-    others += language.local_models(language_model, device=device, dtype=dtype, wording=words)
+    others += language.local_models(
+        language_model, device=device, dtype=dtype, wording=words, task=task
+    )
     settings = given.read_settings(by, formula, random, fix, tie, link, priors)
     settings.check(models)
     named: list[tuple[str, Any]] = [(one.name, (one, settings.arguments(one))) for one in models]

@@ -11,6 +11,7 @@ from choicegym.commands import loading
 from choicegym.commands.options import Texts
 
 _PANEL = "Language models"
+_AS_JSON = {"None": "null", "True": "true", "False": "false"}
 
 
 def _option(flag: str, metavar: str, text: str) -> Any:
@@ -31,6 +32,7 @@ BaseUrl = Annotated[
     _option("--base-url", "URL", "An OpenAI-compatible server. Its key goes in CHOICEGYM_API_KEY."),
 ]
 Concurrency = Annotated[int, _option("--concurrency", "N", "The most requests at once.")]
+Patience = Annotated[int, _option("--patience", "N", "Stop if the first N replies name no option.")]
 Request = Annotated[
     Texts, _option("--request", "NAME=VALUE", "A setting, such as max_tokens=8. Repeatable.")
 ]
@@ -79,6 +81,6 @@ def _setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise ValueError(f"--request takes NAME=VALUE, as in max_tokens=8, not {text!r}.")
     try:
-        return name.strip(), json.loads(value)
+        return name.strip(), json.loads(_AS_JSON.get(value.strip(), value))
     except ValueError:
         return name.strip(), value

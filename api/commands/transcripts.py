@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from choicegym.commands import language, options
+from choicegym.commands import language, loading, options
 from choicegym.commands.reading import Reading, with_reading_options
 from choicegym.support.files import refuse_existing
 
@@ -31,6 +31,7 @@ def transcripts(
     refuse_existing([out], overwrite=overwrite)
     table = written(
         reading.load(files),
+        task=reading.own_task and loading.read_task(reading.own_task),
         wording=language.load_wording(wording),
         reset=options.commas(reset) or None,
         experiment=experiment,

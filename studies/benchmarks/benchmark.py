@@ -223,9 +223,8 @@ def _play(
 ) -> tuple[dict[str, pd.DataFrame], dict[str, LanguageRun]]:
     """Each player's trials, and what more there is to say of the language models'."""
     trials, language = {}, {}
-    first = arena.task, arena.schedules[:few], arena.names[:few]
     in_words = {
-        name: one.ready(*first, seeds[name], greedy=greedy)
+        name: one.ready(arena.task, arena.schedules[:few], seeds[name], greedy=greedy)
         for name, one in players.items()
         if isinstance(one, LanguagePlayer)
     }

@@ -54,5 +54,6 @@ def add_section(report: Report, runs: Mapping[str, LanguageRun]) -> None:
         cut = f", in {SAMPLE_LINES} of its {len(lines):,} lines" * (len(lines) > SAMPLE_LINES)
         report.paragraph(f"The first episode of {name}{cut}:")
         report.verbatim("\n".join(lines[:SAMPLE_LINES]))
+        report.attach(f"trials {name}", run.trials.assign(simulated=True))
     every = pd.concat({name: run.transcripts for name, run in runs.items()}, names=["agent", None])
     report.attach("transcripts", every.droplevel(1))

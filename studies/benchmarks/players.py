@@ -36,7 +36,7 @@ class Arena:
     """The episodes that all the agents of a benchmark play. `task` is where they came from."""
 
     def __init__(self, task: Task, n: int, rng: np.random.Generator) -> None:
-        self.task, self.names = task, episode_names(n)
+        self.task, self.names = task, episode_names(n, len(str(n)))
         self.schedules: Schedules = task.draw(np.arange(n), rng)
         self._fixed = FixedTask(self.schedules, like=task)
         self._played = self.schedules.block != NONE

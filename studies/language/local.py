@@ -3,8 +3,10 @@
 import importlib.util
 import math
 import os
+import re
 from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -60,6 +62,9 @@ class LanguageModel(LanguagePlayer):
                 "with deterministic=True."
             )
         self.temperature = temperature
+        is_path = not isinstance(model, str) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model)
+        if is_path and not Path(model).is_dir():
+            raise FileNotFoundError(f"There is no folder {self.name}.")
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise ValueError(
                 "A language model needs PyTorch and transformers. Install choicegym with its "
@@ -83,7 +88,9 @@ class LanguageModel(LanguagePlayer):
         check_gaps(index)
         check_size(len(index.rows))
         scripts = read_scripts(index, self.task, self.reset, self.wording, read_seed(seed))
-        parts = self._fitting(list(scripts), lambda one: index.position[one.rows].tolist())
+        # Of blocks in an unknown order, an "earlier" one might be the person's future.
+        whole = list(scripts) if index.order_is_known else in_parts(scripts)
+        parts = self._fitting(whole, lambda one: index.position[one.rows].tolist())
         found = (index.offered != NONE) / np.where(index.position == NONE, np.nan, 1)[:, None]
         with progress(f"Predicting with {self.name}", len(found), "trials") as advance:
             for part in parts:

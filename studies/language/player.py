@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from choicegym.envs.arguments import whole_number
-from choicegym.envs.schedules import NONE, Schedules
+from choicegym.envs.schedules import NONE, Schedules, stack_runs
 from choicegym.envs.tasks.catalogue import Task, as_task
 from choicegym.fitting.design.stretches import Reset
 from choicegym.studies.language.scripts import Script, unplayed
 from choicegym.studies.language.transcripts import read_scripts, transcripts
-from choicegym.studies.language.wording import Wording
-from choicegym.studies.sweeps.sweep import read_seed
+from choicegym.studies.language.wording import Wording, read_wording
 from choicegym.support.arrays import Floats, Ints
 from choicegym.trials.from_schedules import episode_names, trial_table
 
@@ -58,17 +57,19 @@ class LanguageRun:
 
     def __repr__(self) -> str:
         afresh = " Its context was emptied wherever learning restarts." * self.starts_afresh
+        if self.probabilities is None:
+            faults = f"Invalid replies: {self.invalid:.1%}. Missed trials: {self.missed:.1%}."
+        else:
+            faults = f"It gave {self.invalid:.1%} of its probability to tokens that are no option."
         return (
             f"{self.name} played {len(self.transcripts):,} episodes, {len(self.trials):,} trials "
-            f"in all. Invalid replies: {self.invalid:.1%}. Missed: {self.missed:.1%}.{afresh}"
+            f"in all. {faults}{afresh}"
         )
 
 
 class LanguagePlayer(ABC):
     def __init__(self, name: str, wording: Wording | None, reset: Reset | None) -> None:
-        if not isinstance(wording, Wording | None):
-            raise ValueError(f"wording must be a cg.Wording, not a {type(wording).__name__}.")
-        self.name, self.wording, self.reset = name, wording or Wording(), reset
+        self.name, self.wording, self.reset = name, read_wording(wording), reset
         self.task: Any = None
 
     def __repr__(self) -> str:
@@ -86,19 +87,23 @@ class LanguagePlayer(ABC):
         episodes: int = FEW_EPISODES,
         *,
         deterministic: bool = False,
-        seed: int | None = 0,
+        seed: int = 0,
     ) -> LanguageRun:
         """Play a task, in the words of `wording`. With `deterministic`, the likeliest option."""
-        design, seed = as_task(task), read_seed(seed)
+        design, seed = as_task(task), whole_number("seed", seed, 0, 2**63)
         check_size(whole_number("episodes", episodes) * design.n_trials)
-        runs = design.draw(np.arange(episodes), np.random.default_rng(seed))
-        return self.ready(design, runs, episode_names(episodes), seed, greedy=deterministic)()
+        # One at a time, so that a longer run starts with the episodes of a shorter one.
+        rng = np.random.default_rng(seed)
+        runs = stack_runs([design.draw(np.array([number]), rng) for number in range(episodes)])
+        return self.ready(design, runs, seed, greedy=deterministic)()
 
     def ready(
-        self, task: Task, runs: Schedules, names: Sequence[str], seed: int, *, greedy: bool
+        self, task: Task, runs: Schedules, seed: int, *, greedy: bool
     ) -> Callable[[], LanguageRun]:
         """Refuse these runs now if the model cannot play them. Calling the result plays them."""
         check_size(int(runs.lengths.sum()))
+        # An episode's name fixes its options' names, so it must not depend on their number.
+        names = episode_names(len(runs), digits=3)
         index, reset = unplayed(runs, names), self.reset or "block"
         scripts = list(read_scripts(index, task, reset, self.wording, seed))
         choose = self._ready(scripts, len(index.position_names), seed, greedy)
@@ -147,5 +152,5 @@ def check_size(trials: int) -> None:
         )
 
 
-def in_parts(scripts: Sequence[Script]) -> list[Script]:
+def in_parts(scripts: Iterable[Script]) -> list[Script]:
     return [part for script in scripts for part in script.parts()]

@@ -3,34 +3,44 @@
 import re
 from collections.abc import Collection
 
-from choicegym.studies.language.wording import CLOSE, OPEN
-
 _THOUGHT = re.compile(r"^.*</think>|<think>.*$", re.DOTALL)
-_ALONE = re.compile(r"\W*(?:(?:final )?(?:answer|choice|option|key)\W+)*(\w+)\W*", re.IGNORECASE)
-_DECLARED = re.compile(
-    r"(?:^|[.!]\s+|\bso,? )\W*(?:(?:I|you)(?:'ll|'d|’ll|’d| will| would)? )?"
-    r"(?:choose|press|pick|select|take|go with|my (?:answer|choice) is|the answer is)"
-    r"\W+(?:(?:the|option|key)\W+)*(\w+)",
-    re.IGNORECASE | re.MULTILINE,
+_WRAPPING = re.compile(r"</?answer>|```\w*\n|\\boxed|\\text\w*|[*_`${}\"“”\[\]]|<<|>>")
+_ALONE = re.compile(r"\W*(\w+)\W*")
+_NAME = r"(?:(?:the|option|key|pressing|choosing) )*['‘]?(\w+)\b"
+_CLAIMS = (
+    # A line of its own, though not as a heading; or the reply's first word, before a reason.
+    rf"^[^\w\n]*{_NAME}[^\w\n:]*$",
+    rf"\A{_NAME}(?= \(| [-–—] |[.,;] | because| since)",
+    rf"\b(?:answer|choice)(?: is|:|\n)\W*{_NAME}",
+    r"(?:^|[.!,;:] |\b(?:so|and|then|think) )(?:(?:I|you|we|let)(?:['’]\w+)? )?"
+    r"(?:(?:will|would|am|going to|now|just) )*"
+    r"(?:choose|choosing|press|pick|select|take|try|play|(?:go|going|stick|stay) with|switch to)"
+    rf"\W+{_NAME}",
 )
-_DOUBT = re.compile(r"\b(?:not|never|or|if|unless)\b|n['’]t\b|\?", re.IGNORECASE)
+_DOUBT = re.compile(r"\b(?:or|if|unless)\b|\?", re.IGNORECASE)
+_REASON = re.compile(r"\b(?:because|since|as|over|instead|rather|not)\b.*", re.IGNORECASE)
+_CHANGE = re.compile(r"(?i:\b(?:switch|other)\b)")
 
 
 def named_option(reply: str, names: Collection[str], *, is_cut: bool = False) -> str | None:
-    """The name on a line of its own at either end, or the one that a sentence says is chosen.
+    """The one name that the reply gives as its answer, and does not then turn away from.
 
     Merely naming an option, as in "K lost twice, so I switch", does not choose it. `is_cut` says
-    that the server ended the reply early, so that its last word may be the start of another.
+    that the server ended the reply early, so that a name on its last line may start a sentence.
     """
-    text = _THOUGHT.sub("", reply).strip()
-    lines, known = text.splitlines() or [""], {name.casefold(): name for name in names}
-    ends = lines[:1] if is_cut else (lines[0], lines[-1])
-    alone = [match[1].casefold() for line in ends if (match := _ALONE.fullmatch(line))]
-    chosen = {known[word] for word in alone if word in known}
-    for match in _DECLARED.finditer(text):
-        sentence = re.split(r"[.!\n]", text[match.start(1) :], maxsplit=1)[0]
-        if match[1] in names and not _DOUBT.search(sentence):
-            chosen.add(match[1])
-    if not chosen and not _DOUBT.search(text):
-        chosen = {name for name in names if f"{OPEN}{name}{CLOSE}" in text}
-    return chosen.pop() if len(chosen) == 1 else None
+    text = _WRAPPING.sub("", _THOUGHT.sub("", reply)).strip()
+    if alone := _ALONE.fullmatch(text):
+        return {name.casefold(): name for name in names}.get(alone[1].casefold())
+    ends: dict[str, int] = {}
+    for claim in _CLAIMS:
+        for match in re.finditer(claim, text, re.IGNORECASE | re.MULTILINE):
+            if match[1] in names and not (is_cut and match.end() == len(text)):
+                ends[match[1]] = max(match.end(1), ends.get(match[1], 0))
+    if len(ends) != 1:
+        return None
+    ((name, end),) = ends.items()
+    sentence, later = re.split(r"[.!\n]|$", text[end:], maxsplit=1)
+    sentence = _REASON.sub("", sentence)
+    rest = f"{sentence} {later}"
+    others = set(re.findall(r"\w+", rest)) & set(names) - {name}
+    return None if others or _DOUBT.search(sentence) or _CHANGE.search(rest) else name

@@ -15,10 +15,14 @@ from choicegym.envs.schedules import NONE, Schedules
 from choicegym.envs.task import Task
 from choicegym.studies.language.wording import CLOSE, OPEN, Wording, refuse_marks
 from choicegym.studies.sweeps.sweep import seed_for
-from choicegym.support.arrays import Bools
+from choicegym.support.arrays import Bools, Floats
+from choicegym.support.lists import as_list
 from choicegym.trials.from_schedules import trial_table
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.replay import shown_option_inputs
+
+# With no more sizes of magnitude than this, a short run may be paid just one of them by chance.
+FEW_SIZES = 5
 
 
 class Trial(NamedTuple):
@@ -121,9 +125,16 @@ def scripts_of(
 
     With `shuffled`, the options are listed in a random order, and not by position.
     """
-    inputs = {name: index.trial_input(name) for name in (task.layout.inputs if task else ())}
-    by_option = {name: index.option_input(name) for name in shown_option_inputs(index, task)}
-    amounts = index.outcomes * (task.unit if task else 1)
+    asked = (wording.inputs, wording.option_inputs)
+    usual = (task.layout.inputs if task else (), shown_option_inputs(index, task))
+    shown = [
+        as_list(own if given is None else given) for given, own in zip(asked, usual, strict=True)
+    ]
+    inputs = {name: index.trial_input(name) for name in shown[0]}
+    by_option = {name: index.option_input(name) for name in shown[1]}
+    amounts = index.outcomes * (wording.unit or (task.unit if task else 1))
+    if "magnitude" in by_option and wording.won == Wording.won:
+        _refuse_unpaid(by_option["magnitude"], amounts)
     instructions = wording.opening(task.instructions if task else "")
     refuse_marks(" ".join([instructions, *inputs, *by_option]), "a task's instructions or inputs")
     positions = range(len(index.position_names))
@@ -155,6 +166,18 @@ def scripts_of(
                 )
             trials.append(Trial(names, offers.get(listed, ""), paid, shows_others, is_start))
         yield Script(who, start, trials, instructions, wording)
+
+
+def _refuse_unpaid(magnitudes: Floats, amounts: Floats) -> None:
+    """Told as points, such outcomes would say that the magnitudes do not matter."""
+    sizes, paid = (np.unique(abs(x[np.isfinite(x)])) for x in (magnitudes, amounts))
+    if len(sizes) > FEW_SIZES and len(paid) and np.isin(paid, (0, paid.max())).all():
+        raise ValueError(
+            "The options have magnitudes, but the outcomes only tell good from bad, so they are "
+            "not the points that were won. Put those points in 'outcome'. Or tell them as they "
+            "are, with a cg.Wording whose won, lost and nothing are such as ' and get the good "
+            "outcome.', and whose instructions say what a magnitude is worth."
+        )
 
 
 class _Naming(dict[int, str]):

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,7 @@ class _Episode:
     asked: int = 0
     replies: int = 0
     invalid: int = 0
+    last: Reply | None = None
 
 
 class ServedModel(LanguagePlayer):
@@ -55,6 +56,7 @@ class ServedModel(LanguagePlayer):
         concurrency: The most requests that are under way at once.
         request: More settings for each request, such as {"max_tokens": 8}. The temperature is 1
             unless this says otherwise, and a value of None leaves a setting out.
+        patience: The run stops if so many replies have come, and none has named an option.
         max_retries, timeout: For the `openai` client, which waits and retries by itself.
         reset: Where learning restarts, as for `fit`.
     """
@@ -68,6 +70,7 @@ class ServedModel(LanguagePlayer):
         api_key: str | None = None,
         concurrency: int = 8,
         request: Mapping[str, Any] | None = None,
+        patience: int = 40,
         max_retries: int = 6,
         timeout: float = 600.0,
         wording: Wording | None = None,
@@ -80,6 +83,7 @@ class ServedModel(LanguagePlayer):
                 "extra, or `pip install openai`."
             )
         self.concurrency = whole_number("concurrency", concurrency, high=1000)
+        self.patience = whole_number("patience", patience, high=10**9)
         self.request = {"temperature": 1, **(request or {})}
         if ours := sorted({"model", "messages", "stream", "n"} & set(self.request)):
             raise ValueError(f"request cannot set {ours[0]}, which choicegym decides.")
@@ -107,7 +111,7 @@ class ServedModel(LanguagePlayer):
             resumed = [[_Episode(script) for script in layout] for layout in layouts[start:]]
             for episode in resumed[0]:
                 self._play(episode, seed, settings, self._server.saved)
-            self._announce(resumed[0], tests[start], is_tested=bool(asked))
+            self._announce(resumed[0], is_tested=bool(asked))
             episodes = resumed[self._first_fitting(tests[start:], len(layouts) > 1)]
         return lambda: self._choose(episodes, seed, settings, len(episodes) > len(scripts))
 
@@ -120,14 +124,21 @@ class ServedModel(LanguagePlayer):
         taken = np.array([position for episode in episodes for position in episode.taken])
         return Choices(taken, invalid, afresh)
 
-    def _announce(self, episodes: list[_Episode], longest: _Request, *, is_tested: bool) -> None:
+    def _announce(self, episodes: list[_Episode], *, is_tested: bool) -> None:
         total = sum(len(episode.script.free) for episode in episodes)
         done = sum(episode.asked for episode in episodes)
+        # A prompt grows evenly, from the opening to the episode's whole text.
+        words = 0.0
+        for one in episodes:
+            opening = replace(one.script, trials=one.script.trials[:1])
+            first, last = (len(_longest(script).split()) for script in (opening, one.script))
+            share = one.asked / max(1, len(one.script.free))
+            words += (len(one.script.free) - one.asked) * (first + (last - first) * (1 + share) / 2)
         print(
             f"{self.name} at {self._server.address}: {total - done + (not is_tested):,} requests "
-            f"to make, of up to {_words(longest):,} words, and one more for each first reply that "
-            f"names no option. {self._server.path} keeps the replies, and has those of {done:,} "
-            f"of the {total:,} trials.",
+            f"to make, and one more for each first reply that names no option. They hold about "
+            f"{float(f'{words:.2g}'):,.0f} words in all. {self._server.path} keeps the replies, "
+            f"and has those of {done:,} of the {total:,} trials.",
             file=sys.stderr,
             flush=True,
         )
@@ -153,6 +164,7 @@ class ServedModel(LanguagePlayer):
         stopping, total = threading.Event(), sum(len(x.script.free) for x in episodes)
 
         def ask(where: Mapping[str, Any], request: Mapping[str, Any]) -> Reply | None:
+            self._refuse_hopeless(episodes)
             return None if stopping.is_set() else self._server.ask(where, request)
 
         # Leaving the pool waits for the requests under way, so that their replies are saved.
@@ -168,8 +180,26 @@ class ServedModel(LanguagePlayer):
                     for future in ended:
                         future.result()
                     advance(-shown + (shown := sum(episode.asked for episode in episodes)))
+            except KeyboardInterrupt:
+                print(f"Stopping. {self._server.how_to_resume}", file=sys.stderr)
+                raise
             finally:
                 stopping.set()
+
+    def _refuse_hopeless(self, episodes: list[_Episode]) -> None:
+        if any(episode.replies > episode.invalid for episode in episodes):
+            return
+        if (count := sum(episode.invalid for episode in episodes)) >= self.patience:
+            last = next(episode.last for episode in episodes if episode.last)
+            advice = (
+                "The server cut it short, so allow a higher max_tokens in request= (--request)."
+                if last["is_cut"]
+                else "Try another model or wording, or a higher patience= (--patience)."
+            )
+            raise ValueError(
+                f"None of the first {count:,} replies of {self.name} names an option, so the run "
+                f"has stopped. One was {last['reply'][:200]!r}. {advice}"
+            )
 
     def _play(self, episode: _Episode, seed: int, settings: Mapping[str, Any], ask: _Ask) -> None:
         """Go on until the script ends, or `ask` has no reply."""
@@ -189,7 +219,7 @@ class ServedModel(LanguagePlayer):
                         return
                     name = named_option(reply["reply"], positions, is_cut=reply["is_cut"])
                     position = NONE if name is None else positions[name]
-                    failures += name is None
+                    failures, episode.last = failures + (name is None), reply
                     # The reply is not quoted back: it may be empty, or too long for the context.
                     again = self.wording.again.format(options=options)
                     messages = [{"role": "user", "content": f"{question}\n{again}"}]

@@ -59,6 +59,10 @@ class Server:
         self._saved: dict[str, Reply] = {}
         self._save: Callable[[str], None]
 
+    @property
+    def how_to_resume(self) -> str:
+        return f"The replies so far are in {self.path}, and running this again goes on from them."
+
     @contextmanager
     def opened(self) -> Iterator[None]:
         header = {"format": FORMAT, "model": self.model, "server": self.address}
@@ -69,11 +73,11 @@ class Server:
             raise FileExistsError(
                 f"{self.path} is already there, and holds no saved replies. Choose another file."
             )
-        if theirs != header:
+        if records and theirs != header:
+            moved = " If it has only moved, change the address in the file's first line."
             raise ValueError(
-                f"{self.path} holds the replies of {theirs.get('model')} at "
-                f"{theirs.get('server')}. Choose another file or, if this is the same model at a "
-                "new address, change the address in the file's first line."
+                f"{self.path} holds the replies of {theirs.get('model')} at {theirs.get('server')}."
+                f" Another model needs another file.{moved * (theirs.get('model') == self.model)}"
             )
         self._saved = {record["key"]: record for record in records}
         with append_to_journal(self.path, None if records else header) as self._save:
@@ -113,13 +117,13 @@ class Server:
                 raise RefusedError(f"{self.address} refused a request. {cause}") from None
             if status in (401, 403):
                 cause += " The key is read from the environment variable CHOICEGYM_API_KEY."
+            elif status == 404:
+                cause += " Check the model's name, and the address, which mostly ends in /v1."
             elif not isinstance(error, openai.OpenAIError):
                 cause = f"Its reply is no chat completion: {cause}"
+            kept = f" {self.how_to_resume}" * bool(self._saved)
             # Without its cause, whose text may quote the key.
-            raise ValueError(
-                f"{self.address} gave no answer. {cause} The replies so far are in {self.path}, "
-                "and running this again goes on from them."
-            ) from None
+            raise ValueError(f"{self.address} gave no answer. {cause}{kept}") from None
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text if isinstance(part, dict))
         return {
@@ -134,4 +138,6 @@ class Server:
 
 
 def _key(where: Mapping[str, Any], request: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps([where, request], sort_keys=True).encode()).hexdigest()[:32]
+    # A temperature of 1.0 is the same request as one of 1.
+    alike = json.loads(json.dumps([where, request]), parse_int=float)
+    return hashlib.sha256(json.dumps(alike, sort_keys=True).encode()).hexdigest()[:32]

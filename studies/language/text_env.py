@@ -9,7 +9,7 @@ from choicegym.envs.schedules import NONE
 from choicegym.envs.tasks.catalogue import as_task
 from choicegym.fitting.design.stretches import Reset
 from choicegym.studies.language.scripts import Script, scripts_of, unplayed
-from choicegym.studies.language.wording import Wording
+from choicegym.studies.language.wording import Wording, read_wording
 from choicegym.support.lists import listing
 
 LONGEST_TEXT = 100_000
@@ -46,7 +46,7 @@ class TextEnv(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
         gym.Wrapper.__init__(self, env)
         as_task(env)
         self.observation_space = _AnyText(LONGEST_TEXT, min_length=0, charset=string.printable)
-        self._wording, self._reset = wording or Wording(), reset
+        self._wording, self._reset = read_wording(wording), reset
         self._script: Script | None = None
         self._trial, self.transcript = 0, ""
 

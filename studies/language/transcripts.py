@@ -1,15 +1,17 @@
 """`cg.transcripts`: people's or simulated trials as text, laid out as in Psych-101."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from choicegym.envs.tasks.catalogue import as_task, named_task
 from choicegym.fitting.design.stretches import Reset
 from choicegym.fitting.likelihood.restarts import learners_reset
 from choicegym.studies.language.scripts import Script, scripts_of
-from choicegym.studies.language.wording import Wording
+from choicegym.studies.language.wording import Wording, read_wording
 from choicegym.studies.reports.parts import is_simulated
 from choicegym.studies.sweeps.sweep import read_seed
 from choicegym.support.progress import progress
@@ -36,9 +38,13 @@ def transcripts(
     experiment: by default the task's name. "simulated" is added for a simulated table.
     seed: fixes the options' names.
     """
-    index, texts = index_trials(trials), []
+    index, texts, words = index_trials(trials), [], read_wording(wording)
+    reset = learners_reset(index, reset)
+    if not index.order_is_known:
+        index.restarts(reset)  # It refuses to carry learning between such blocks.
+        index = _in_row_order(index)
     with progress("Writing transcripts", len(index.participants), "participants") as advance:
-        for script in read_scripts(index, task, reset, wording or Wording(), read_seed(seed)):
+        for script in read_scripts(index, task, reset, words, read_seed(seed)):
             texts.append(script.text(index.position[script.rows].tolist()).rstrip("\n"))
             advance(1)
     named = index.frame.attrs.get("task") if task is None else as_task(task).name
@@ -48,11 +54,28 @@ def transcripts(
     return pd.DataFrame({"text": texts, "experiment": label, "participant": index.participants})
 
 
+def _in_row_order(index: TrialIndex) -> TrialIndex:
+    warnings.warn(
+        "The table does not say when each block was played, so the blocks are told in the order "
+        "of its rows. A 'block_index' column, with each block's place in time, would settle it.",
+        stacklevel=3,
+    )
+    places, starts = np.empty_like(index.rows), index.block_starts
+    places[index.rows] = np.repeat(np.minimum.reduceat(index.rows, starts[:-1]), np.diff(starts))
+    return index_trials(index.frame.assign(block_index=places))
+
+
 def read_scripts(
     index: TrialIndex, task: Any, reset: Reset | None, wording: Wording, seed: int
 ) -> Iterator[Script]:
     """The script of each participant in a table."""
-    design = named_task(index.frame.attrs.get("task")) if task is None else as_task(task)
+    theirs = index.frame.attrs.get("task")
+    design = named_task(theirs) if task is None else as_task(task)
+    if theirs and design is None:
+        raise ValueError(
+            f"These trials are from your own task {theirs!r}, which knows its instructions, its "
+            "unit and what was shown. Pass that task as task=."
+        )
     restarts = index.restarts(learners_reset(index, reset))
     shuffled = not positions_were_seen(index)
     return scripts_of(index, design, restarts, wording, seed, shuffled=shuffled)

@@ -25,7 +25,7 @@ _BLANKS = {
     "again": {"options"},
     "forced": {"name"},
     "other": {"name", "amount"},
-    **{name: {"amount"} for name in ("won", "lost", "nothing")},
+    **{name: {"amount", "size"} for name in ("won", "lost", "nothing")},
     **{name: {"number"} for name in ("one", "many")},
 }
 
@@ -36,8 +36,12 @@ class Wording:
 
     Attributes:
         instructions: The opening. By default ours, followed by the task's own `instructions`.
+        won, lost, nothing: {amount} has the outcome's sign, and {size} does not.
         question, again: What a model on a server is asked, and asked after a reply with no choice.
         names: The pool from which options are named. No vowels, since "A" and "I" are words.
+        unit: The points that an outcome of 1 stands for. By default, the task's `unit`.
+        inputs, option_inputs: The columns that are told with each trial, and with each option. By
+            default the task's, or `magnitude` if the table has it.
         digits: The significant digits of a number that is not whole.
     """
 
@@ -49,7 +53,7 @@ class Wording:
     forced: str = "You must press {name}"
     missed: str = "You do not answer."
     won: str = " and win {amount}."
-    lost: str = " and lose {amount}."
+    lost: str = " and lose {size}."
     nothing: str = " and get {amount}."
     no_feedback: str = "."
     other: str = " {name} would have given {amount}."
@@ -58,10 +62,17 @@ class Wording:
     question: str = "Which key do you press? Answer with {options}, and nothing else."
     again: str = "Your whole answer must be one key: {options}."
     names: Sequence[str] = tuple("BCDFGHJKLMNPQRSTVWXZ")
+    unit: float | None = None
+    inputs: str | Sequence[str] | None = None
+    option_inputs: str | Sequence[str] | None = None
     digits: int = 6
 
     def __post_init__(self) -> None:
         whole_number("digits", self.digits, high=17)
+        if self.unit is not None and not 0 < self.unit < math.inf:
+            raise ValueError(f"unit must be above 0, not {self.unit!r}.")
+        if "{options}" not in self.offer:
+            raise ValueError("offer must hold {options}, or nobody is told what they are.")
         object.__setattr__(self, "names", names := tuple(self.names))
         plain = all(isinstance(name, str) and name.isalnum() for name in names)
         if not plain or not 2 <= len({name.casefold() for name in names}) == len(names):
@@ -103,7 +114,7 @@ class Wording:
             own = self.no_feedback
         else:
             phrase = self.won if amount > 0 else self.lost if amount < 0 else self.nothing
-            own = phrase.format(amount=self._amount(abs(amount)))
+            own = phrase.format(amount=self._amount(amount), size=self._amount(abs(amount)))
         return own + "".join(
             self.other.format(name=name, amount=self._amount(paid)) for name, paid in others.items()
         )
@@ -118,6 +129,14 @@ class Wording:
             for name, value in values.items()
             if not math.isnan(value)
         )
+
+
+def read_wording(wording: Wording | None) -> Wording:
+    if not isinstance(wording, Wording | None):
+        raise ValueError(
+            f"wording must be a Wording, as in cg.Wording(instructions=...), not {wording!r:.60}."
+        )
+    return wording or Wording()
 
 
 def refuse_marks(text: str, what: str) -> None:

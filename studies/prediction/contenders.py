@@ -66,6 +66,8 @@ def named(models: Any) -> dict[str, Any]:
 
 def _resolved(given: Any) -> Any:
     if isinstance(given, str):
+        if "/" in given:
+            raise ValueError(f"For a language model, pass cg.LanguageModel({given!r}).")
         return GRU() if is_network_name(given) else get_model(given)
     if isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Mapping):
         return WithOptions(get_model(given[0]), check_options(given[1]))

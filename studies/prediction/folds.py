@@ -8,7 +8,6 @@ from choicegym.envs.arguments import whole_number
 from choicegym.support.arrays import Bools, Ints
 from choicegym.trials.index import TrialIndex
 from choicegym.trials.labels import listing
-from choicegym.trials.ordering import follows_in_time, has_values
 
 SPLITS = ("participant", "block", "trial")
 FOLDS = 5
@@ -49,7 +48,11 @@ def make_folds(index: TrialIndex, split: str, count: int | None, rng: np.random.
         count = count or min(FOLDS, people)
         return Folds(split, count, (rng.permutation(people) % count + 1)[index.participant])
 
-    _require_known_order(index)
+    if not index.order_is_known:
+        raise ValueError(
+            "The table does not say in which order the blocks were played, so it has no later "
+            "trials. Add a 'block_index' column with each block's place in time."
+        )
     steps = np.arange(len(index.rows))
     if split == "block":
         steps = np.searchsorted(index.block_starts, steps, side="right")
@@ -65,14 +68,3 @@ def make_folds(index: TrialIndex, split: str, count: int | None, rng: np.random.
     return Folds(
         split, count, place * (count + 1) // np.maximum(each, count + 1)[index.participant]
     )
-
-
-def _require_known_order(index: TrialIndex) -> None:
-    firsts, given = index.block_starts[:-1], has_values(index.frame, "block_index")
-    places = index.trial_input("block_index")[firsts] if given else None
-    follows = follows_in_time(index.order, index.trial, places)
-    if (~follows[1:] & (np.diff(index.block_participant) == 0)).any():
-        raise ValueError(
-            "The table does not say in which order the blocks were played, so it has no later "
-            "trials. Add a 'block_index' column with each block's place in time."
-        )

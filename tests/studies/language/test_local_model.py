@@ -89,7 +89,7 @@ def free_rows(run, who):
 )
 def test_play_and_one_pass_agree_with_plain_calls(tiny, kind, settings, batched):
     source = SMALLEST if kind == "real" else tiny(kind, **settings)
-    model = cg.LanguageModel(source, batch_size=3)
+    model = cg.LanguageModel(source, batch_size=3, task=Ragged())
     assert model._network.skips_padding == batched
     run = model.play(Ragged(), 3, seed=1)
     text, _, who = run.transcripts.iloc[-1]
@@ -165,6 +165,15 @@ def test_it_is_cross_validated_beside_models_and_reads_no_future(tiny):
         table = cg.cross_validate(shuffled, models, folds=2, workers=1).comparison
         assert table.loc["words", "log_likelihood"] == pytest.approx(expected, abs=2e-3)
     assert table.converged["words"] and table.index[0] == "rw"
+
+
+def test_no_block_is_read_before_another_unless_it_came_first(tiny):
+    trials = pd.DataFrame({"participant": 1, "block": ["win", "win", "lose", "lose"]})
+    trials = trials.assign(trial=[1, 2, 1, 2], choice=list("abab"), outcome=[1, 2, 3, 4])
+    other, model = trials.assign(outcome=[1, 2, -7, -8]), cg.LanguageModel(tiny())
+    np.testing.assert_array_equal(*(model.probabilities(x)[:2] for x in (trials, other)))
+    dated = [model.probabilities(x.assign(block_index=[2, 2, 1, 1]))[:2] for x in (trials, other)]
+    assert not np.allclose(*dated)
 
 
 def test_nothing_of_a_models_own_is_run(tiny, tmp_path):

@@ -100,6 +100,8 @@ def test_it_plays_what_the_server_says_and_counts_its_requests_first(mock, serve
     mock.answer = answer
     run = served(request={"max_tokens": 4}).play(TASK, 3)
     assert "61 requests" in said[0] and len(mock.requests) == 61
+    words = int(re.search(r"about ([\d,]+) words", said[0])[1].replace(",", ""))
+    assert words == pytest.approx(len(" ".join(mock.prompts).split()), rel=0.1)
     assert {(body["max_tokens"], body["temperature"]) for _, body in mock.requests} == {(4, 1)}
     assert (cg.measures(run.trials).win_stay == 1).all() and run.invalid == run.missed == 0
     histories = [prompt.rsplit("Which key", 1)[0] for prompt in mock.prompts[1:]]
@@ -191,6 +193,7 @@ def test_a_killed_command_resumes_to_the_same_tables_and_repeats_nothing(mock, t
     assert len(answered) == len(set(answered)) == 161
     tables = sorted(path.name for path in tmp_path.glob("whole/tables/*"))
     assert "transcripts.csv" in tables
+    assert len(cg.read_trials(next(tmp_path.glob("cut/tables/trials*")))) == 160
     for name in tables:
         assert (
             len({(tmp_path / run / "tables" / name).read_bytes() for run in ("whole", "cut")}) == 1
@@ -247,6 +250,12 @@ def test_another_file_or_server_is_not_taken_for_ours(mock, served, tmp_path):
     with pytest.raises(FileExistsError):
         served("mine.jsonl").play(TASK, 1)
     assert (tmp_path / "mine.jsonl").read_text("utf-8") == "precious"
+    mock.answer = lambda prompt: (404, {})
+    with pytest.raises(ValueError, match="ends in /v1"):
+        cg.ServedModel("mock", base_url=mock.url[:-3], replies=tmp_path / "replies.jsonl").play(
+            TASK
+        )
+    mock.answer, mock.requests = stay_or_shift, []
     served().play(TASK, 1)
     path = tmp_path / "replies.jsonl"
     moved = cg.ServedModel("mock", base_url=mock.url.replace("v1", "v2"), replies=path)
@@ -260,9 +269,22 @@ def test_another_file_or_server_is_not_taken_for_ours(mock, served, tmp_path):
         moved.play(TASK, 1, seed=1)
 
 
-def test_a_model_that_never_answers_is_reported_and_not_scored(mock, served, tmp_path):
+def test_a_pilot_is_not_paid_for_again(mock, served):
+    pilot = served().play(TASK, 2)
+    run = served(request={"temperature": 1.0}).play(TASK, 11)
+    pd.testing.assert_frame_equal(run.trials.head(40), pilot.trials)
+    assert len(mock.prompts) == len(set(mock.prompts)) <= 2 + 220
+
+
+def test_a_model_that_never_answers_is_stopped_or_else_not_scored(mock, served, tmp_path):
+    mock.answer = lambda prompt: (200, {"choices": [{"finish_reason": "length"}]})
+    with pytest.raises(ValueError, match="higher max_tokens"):
+        served("cut.jsonl").play(TASK)
+    assert len(mock.requests) <= 1 + 40 + 2 * 8
     mock.answer = lambda prompt: "As a language model, I cannot."
-    result = cg.benchmark([served(), "random"], TASK, references=False, model=None)
+    with pytest.raises(ValueError, match=r"I cannot.*higher patience"):
+        served().play(TASK)
+    result = cg.benchmark([served(patience=1000), "random"], TASK, references=False, model=None)
     assert list(result.leaderboard.index) == ["random"]
     assert result.replies.loc["mock"].tolist()[:3] == [20, 1, 1]
     assert "no choice on 100.0% of trials" in result.write(tmp_path).read_text("utf-8")
@@ -277,7 +299,18 @@ def test_a_model_that_never_answers_is_reported_and_not_scored(mock, served, tmp
         ),
         ("B lost twice, so I'll pick K this time", "K"),
         ("B lost twice.\n\n**K**", "K"),
-        ("K\n\nB has been losing.", "K"),
+        ("K\n\nIt has been winning.", "K"),
+        *((f"{x} K.", "K") for x in ("I'll stick with", "I’ll switch to", "Let's try", "Press")),
+        *((f"K{x}", "K") for x in (" (it won)", " - it has been winning", ", because B lost.")),
+        *((x, "K") for x in ("\\boxed{K}", "<answer>K</answer>", "```text\nK\n```")),
+        ("I choose K rather than B.", "K"),
+        ("Looking at the history, <<B>> lost the last three times. I'll switch to K.", "K"),
+        ("You pressed <<B>> and lost, so I would now switch to K.", "K"),
+        ("B:\n- lost twice\n\nSo the best option is K.", None),
+        ("**B**\nwon 1 of 5\n\n**K**\nwon 4 of 5, so that one.", None),
+        ("You press <<B>> and lose 1 point. So K is better.", None),
+        ("B (lost twice), so the other one.", None),
+        ("Don't pick B.", None),
         ("<think>B? I choose B. No.</think>K", "K"),
         ("You press <<K>> and win 1 point.", "K"),
         *((x, None) for x in ("", "Z", "K or B", "K\nB", "OK", "<think>K", "<<K>> or <<B>>")),

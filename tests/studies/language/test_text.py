@@ -1,5 +1,6 @@
 """What the text tells, and what it must not."""
 
+import inspect
 import json
 import re
 
@@ -192,7 +193,9 @@ def test_more_options_than_names_stay_distinct():
 def test_names_last_as_long_as_learning_does():
     trials = cg.simulate("reversal", "rw", n=60, seed=0, reset="participant").trials
     with pytest.raises(ValueError, match="reset='participant'"):
-        cg.transcripts(cg.simulate(Steady(), "rw", n=60, seed=0, reset="participant").trials)
+        cg.transcripts(
+            cg.simulate(Steady(), "rw", n=60, seed=0, reset="participant").trials, task=Steady
+        )
     table = cg.transcripts(trials, reset="participant")
     assert len(set(re.findall("<<(.)>>", table.text[0]))) == 2
     assert len(set(re.findall("<<(.)>>", cg.transcripts(trials, reset="block").text[0]))) == 8
@@ -260,10 +263,51 @@ def test_wording_is_replaceable_and_checked():
     for bad, cause in (
         ({"won": "{amount.__class__}"}, "won can hold only {amount}"),
         ({"instructions": "Say <<K>>"}, "mark choices"),
+        ({"offer": "Pick: "}, "must hold {options}"),
         ({"names": "KBk"}, "different words"),
     ):
         with pytest.raises(ValueError, match=cause):
             cg.Wording(**bad)
+
+
+def test_a_table_is_not_told_as_something_else():
+    assert cg.Wording(lost=" and get {amount}.").feedback(-1, {}) == " and get -1 point."
+    own = cg.simulate(Cued(), "rw", n=2, seed=0).trials
+    with pytest.raises(ValueError, match="your own task 'secretive'"):
+        cg.transcripts(own)
+    plain, words = own.copy(), cg.Wording(instructions="Go.", inputs="tone", option_inputs="size")
+    plain.attrs = {}
+    assert cg.transcripts(plain, wording=words).text.equals(
+        cg.transcripts(own, task=Cued(), wording=cg.Wording(instructions="Go.")).text
+    )
+    stakes = cg.simulate(cg.ReversalTask(magnitudes=(0.1, 1)), "rw", n=1, seed=0).trials
+    assert "win 1 point" not in cg.transcripts(stakes).text[0]
+    signs = stakes.assign(outcome=np.sign(stakes.outcome), forgone=np.sign(stakes.forgone))
+    with pytest.raises(ValueError, match="only tell good from bad"):
+        cg.transcripts(signs)
+    words = cg.Wording(won=" and get the good outcome.", lost=" and get {amount}.", unit=50)
+    assert "get -50 points" in cg.transcripts(signs, wording=words).text[0]
+
+
+def test_blocks_of_an_unknown_order_are_told_as_the_rows_have_them():
+    trials = pd.DataFrame({"participant": 1, "block": ["win", "win", "lose", "lose"]})
+    trials = trials.assign(trial=[1, 2, 1, 2], choice=list("abab"), outcome=[1, 2, 3, 4])
+    with pytest.warns(UserWarning, match="order of its rows"):
+        assert re.findall(r"\d", cg.transcripts(trials).text[0]) == list("1234")
+    with pytest.raises(ValueError, match="block_index"):
+        cg.transcripts(trials, reset="participant")
+
+
+def test_the_command_tells_a_users_own_task(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        f"import numpy as np\nimport choicegym as cg\n{inspect.getsource(Cued)}"
+    )
+    trials = cg.simulate(Cued(), "rw", n=2, seed=0).trials
+    command = ["transcripts", str(cg.write_table(trials, tmp_path / "trials.csv"))]
+    command += ["--task", f"{tmp_path / 'mine.py'}:Cued", "--out", str(tmp_path / "text.jsonl")]
+    CliRunner().invoke(app, command, catch_exceptions=False)
+    written = pd.read_json(tmp_path / "text.jsonl", lines=True)
+    assert written.text.tolist() == cg.transcripts(trials, task=Cued()).text.tolist()
 
 
 def test_the_command_writes_json_lines(tmp_path):
