@@ -6,22 +6,13 @@ Memory is the whole process at its peak.
 """
 
 import argparse
-import json
-import os
-import shlex
-import subprocess
 import sys
 import tempfile
-import time
-from pathlib import Path
 
-SCRIPTS = Path(__file__).resolve().parent
+from benchmark_runner import READ, Runner, header, row
+
 PAPER_SIZES = {"reversal": 80, "risk": 51}
-MODELS = {"reversal": "fu_rp_ip", "risk": "hybrid"}
-CONDITIONS = {"reversal": "noise", "risk": "domain"}
-MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 
-READ = "trials = pd.read_parquet(data + '.parquet')"
 TRUTH = READ + "; truth = cg.simulate(task, model, n, seed=0).parameters"
 FITTED = READ + "; fit = cg.fit(trials, model, by=by)"
 CELLS = READ + "; cells = cg.measures(trials, by).reset_index()"
@@ -106,99 +97,6 @@ COMMANDS = [
 COLD = ("simulate", "fit, em", "fit, mcmc")
 
 
-def play(agent, episodes):
-    import gymnasium as gym
-
-    import choicegym as cg
-
-    env = cg.RecordTrials(gym.make("choicegym/Reversal-v0"))
-    for _ in range(episodes):
-        observation, ended = env.reset()[0], False
-        while not ended:
-            action = agent.act(observation)
-            following, reward, ended, *_ = env.step(action)
-            agent.update(observation, action, reward)
-            observation = following
-    return env.trials
-
-
-def child(setup, statement, variant, n, data, calls):
-    import pandas as pd
-    from user_model import forgetful
-
-    import choicegym as cg
-
-    task = "risk" if variant == "user" else variant
-    names = {"cg": cg, "pd": pd, "play": play, "task": task, "n": n, "data": data}
-    names |= {"model": forgetful if variant == "user" else MODELS[task], "by": CONDITIONS[task]}
-    names["out"] = lambda: str(Path(tempfile.mkdtemp(dir=Path(data).parent), "out"))
-    exec(setup, names)
-    times = []
-    # A long call is not repeated, since start-up is then a small part of it.
-    while len(times) < calls and sum(times) < 6:
-        started = time.perf_counter()
-        exec(statement, names)
-        times.append(time.perf_counter() - started)
-    print(json.dumps({"times": times}))
-
-
-class Runner:
-    def __init__(self, folder):
-        self.folder = Path(folder)
-
-    def process(self, command, cold=False):
-        """Wall seconds, peak megabytes and output."""
-        cache = tempfile.mkdtemp(dir=self.folder)
-        caches = {"CHOICEGYM_CACHE": cache, "NUMBA_CACHE_DIR": cache} if cold else {}
-        started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | caches) as process:
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"Failed: {command}")
-        return time.perf_counter() - started, usage.ru_maxrss / MEGABYTE, output
-
-    def data(self, task, n, length=None):
-        path = self.folder / f"{task}-{n}-{length}"
-        design = f"cg.ReversalTask(trials_per_block={length})" if length else repr(task)
-        program = "import choicegym as cg"
-        program += f"; t = cg.simulate({design}, {MODELS[task]!r}, {n}, seed=0).trials"
-        program += f"; t.to_parquet('{path}.parquet'); cg.write_table(t, '{path}.csv')"
-        if not Path(f"{path}.csv").exists():
-            self.process([sys.executable, "-c", program])
-        return str(path)
-
-    def function(self, setup, statement, variant, n, length=None, calls=2, cold=False):
-        data = self.data("risk" if variant == "user" else variant, n, length)
-        job = json.dumps([setup, statement, variant, n, data, calls])
-        _, peak, output = self.process([sys.executable, __file__, "--child", job], cold)
-        return json.loads(output.splitlines()[-1]) | {"peak": peak}
-
-    def command(self, text, n=20, cold=False):
-        out, user = (
-            Path(tempfile.mkdtemp(dir=self.folder), "out"),
-            SCRIPTS / "user_model.py:forgetful",
-        )
-        values = {"n": n, "data": self.data("reversal", n), "out": out, "user": user}
-        words = [word.format(**values) for word in shlex.split(text)]
-        return self.process([Path(sys.executable).with_name("choicegym"), *words], cold)[:2]
-
-
-def row(*cells):
-    print(
-        "|",
-        " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
-        "|",
-        flush=True,
-    )
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
 def functions(runner):
     header("Function", "Cold, 20", "First, 20", "Warm, 20", "Warm, paper", "Warm, 10×", "MB, 10×")
     for name, setup, statement, variants in FUNCTIONS:
@@ -277,13 +175,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--only", default="", help="functions and commands with this in their name")
-    parser.add_argument("--child", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.child:
-        child(*json.loads(arguments.child))
-    else:
-        FUNCTIONS = [case for case in FUNCTIONS if arguments.only in case[0]]
-        COMMANDS = [text for text in COMMANDS if arguments.only in text]
-        with tempfile.TemporaryDirectory() as folder:
-            for part in arguments.parts:
-                PARTS[part](Runner(folder))
+    FUNCTIONS = [case for case in FUNCTIONS if arguments.only in case[0]]
+    COMMANDS = [text for text in COMMANDS if arguments.only in text]
+    with tempfile.TemporaryDirectory() as folder:
+        for part in arguments.parts:
+            PARTS[part](Runner(folder))

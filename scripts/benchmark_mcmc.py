@@ -14,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmark_runner import plain_hierarchy
+
 CASES = {
     "fu_rp_ip": ("fu_rp_ip", {"priors": "hbayesdm"}),
     "hybrid": ("hybrid", {"by": "domain"}),
@@ -21,8 +23,6 @@ CASES = {
     "four_options": ("rw", {}),
     "additive": ("additive", {"by": {"learning_rate": "volatility"}, "reset": "participant"}),
 }
-# The posterior that the NumPyro side has.
-PLAIN = {"correlated": False, "guessers": False, "reset": "block"}
 TARGET = 30
 
 
@@ -53,9 +53,9 @@ def ours(case, trials):
 
     def run(seed):
         model, options = CASES[case]
-        tree = cg.fit(trials, model, "mcmc", seed=seed, **PLAIN | options).to_datatree()[
-            "posterior"
-        ]
+        tree = cg.fit(
+            trials, model, "mcmc", seed=seed, **plain_hierarchy() | options
+        ).to_datatree()["posterior"]
         return {name: tree[name].values for name in tree.data_vars if name != "individual"}
 
     return run
@@ -135,13 +135,13 @@ def numpyro_side(case, trials):
     return run
 
 
-def child(side, case, path, started):
+def child(side, case, path, fits, started):
     import numpy as np
     import pandas as pd
 
     run = (ours if side == "ours" else numpyro_side)(case, pd.read_parquet(path))
     results = []
-    for seed in range(2):
+    for seed in range(fits):
         draws = run(seed)
         seconds = time.time() - started
         from arviz_stats.base import array_stats
@@ -155,6 +155,18 @@ def child(side, case, path, started):
     print(json.dumps(results))
 
 
+def launch(side, case, path, *, python=sys.executable, cache=None, fits=2):
+    """The seconds, least ESS and sorted posterior means of each of a new process's fits."""
+    job = json.dumps([side, case, str(path), fits, time.time()])
+    caches = {"CHOICEGYM_CACHE": cache, "NUMBA_CACHE_DIR": cache} if cache else {}
+    command = [python, __file__, "--child", job]
+    return json.loads(subprocess.check_output(command, env=os.environ | caches))
+
+
+def lead(ours, theirs):
+    return ours["ess"] / ours["seconds"] / (theirs["ess"] / theirs["seconds"])
+
+
 def main(cases):
     print("| Case | Run | Ours: s, ESS | NumPyro: s, ESS | Ratio |\n|---|---|---|---|---|")
     ratios = []
@@ -162,20 +174,16 @@ def main(cases):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "trials.parquet")
             cohort(case).to_parquet(path)
-
-            def launch(side, case=case, path=path, folder=folder):
-                command = [sys.executable, __file__, "--child", side, case, path, str(time.time())]
-                caches = {"CHOICEGYM_CACHE": folder, "NUMBA_CACHE_DIR": folder}
-                return json.loads(subprocess.check_output(command, env=os.environ | caches))
-
-            (cold, _), (second, warm), (peer, peer_warm) = map(launch, ("ours", "ours", "numpyro"))
+            (cold, _), (second, warm), (peer, peer_warm) = (
+                launch(side, case, path, cache=folder) for side in ("ours", "ours", "numpyro")
+            )
         pairs = {
             "second": (second, peer),
             "both cold": (cold, peer),
             "both warm": (warm, peer_warm),
         }
         for name, (a, b) in pairs.items():
-            ratio = a["ess"] / a["seconds"] / (b["ess"] / b["seconds"])
+            ratio = lead(a, b)
             ratios += [ratio] * (name == "second")
             cells = " | ".join(f"{x['seconds']:.1f}, {x['ess']:,.0f}" for x in (a, b))
             print(f"| {case} | {name} | {cells} | {ratio:.0f}× |", flush=True)
@@ -187,9 +195,9 @@ def main(cases):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES))
-    parser.add_argument("--child", nargs=4, help=argparse.SUPPRESS)
+    parser.add_argument("--child", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.child:
-        child(*arguments.child[:3], float(arguments.child[3]))
+        child(*json.loads(arguments.child))
     else:
         sys.exit(main(arguments.cases))
