@@ -105,7 +105,7 @@ def mirror(data: Path) -> Iterator[dict[str, str]]:
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_RawCopies, directory=data)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))  # noqa: SIM112
+        direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
         try:
             yield {"CHOICEGYM_DATA_MIRROR": address, "no_proxy": direct}
         finally:
@@ -140,13 +140,14 @@ def main() -> None:
         "--here", action="store_true", help="run in this process and folder, with no server"
     )
     options = parser.parse_args()
-    # Unwinding ends any server that an example started.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     named = {page.name: page for page in PAGES}
     if unknown := [name for name in options.pages if name not in named]:
         parser.error(f"there is no page {unknown[0]}")
     pages = [named[name] for name in options.pages or named]
     if options.here:
+        # Unwinding at once ends any server that an example started.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: sys.exit("Stopped."))
         for page in pages:
             run(examples(page), page.name, in_bash)
         return
