@@ -39,7 +39,8 @@ class TaskFamily(Task):
 
     def __init__(self, task: Task, design: Design) -> None:
         if isinstance(task, TaskFamily):
-            task, design = task.base, _both(task.design, design)
+            design = _both(task.design, design)
+            task = task.base
         self.base: Task = task
         self.n_examples = task.n_examples
         # Only cloudpickle can send a lambda or a closure to another process.
