@@ -161,7 +161,7 @@ def integrate(
     def work(piece: slice) -> None:
         inputs = (array[piece] for array in (units, origins, factors, means, roots))
         outputs = (array[piece] for array in (shifts, evidence, moments, kept))
-        mine = loops.Earlier(*(array[piece] for array in earlier[:-1]), earlier.change)
+        mine = earlier.rows(piece)
         loops.importance_sample(
             likelihood.data, *inputs, component_of, lattice, _quantiles(), mine, *outputs
         )

@@ -36,7 +36,7 @@ EVIDENCE_ERROR = 0.005
 MOST_EVIDENCE_ERROR = 0.3
 EVIDENCE_REPLICATES = (8, 32, 128)
 # With few effects these mostly suffice. An error told from so few must be half the usual limit.
-FEWEST_REPLICATES = 4
+FEW_EFFECTS, FEWEST_REPLICATES = 5, 4
 
 
 class Iteration:
@@ -218,7 +218,8 @@ class Iteration:
         evidence, error = np.empty((2, len(problem.units)))
         draws = np.empty((len(problem.units), keep, problem.size), np.float32)
         units = problem.units
-        few = [FEWEST_REPLICATES] * (2 * self.sample.replicates <= FEWEST_REPLICATES)
+        is_easy = problem.size <= FEW_EFFECTS and self.sample.replicates < FEWEST_REPLICATES
+        few = [FEWEST_REPLICATES] * is_easy
         self.sample.stop_repeating()
         for stage, replicates in enumerate([*few, *EVIDENCE_REPLICATES]):
             if stage:

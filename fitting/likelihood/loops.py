@@ -133,6 +133,9 @@ class Earlier(NamedTuple):
         points = np.empty((0, 0, 0, 0, WIDTH))
         return Earlier(points, np.zeros(rows, bool), np.zeros((rows, size)), np.eye(size))
 
+    def rows(self, some: slice) -> "Earlier":
+        return Earlier(self.points[some], self.usable[some], self.moves[some], self.change)
+
 
 @inner
 def _carry_over(earlier: Earlier, row: int, points: Lanes) -> None:
