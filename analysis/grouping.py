@@ -135,6 +135,8 @@ class Factors:
             sets = Factor(self.sets[0], pd.RangeIndex(len(self.sets[1])))
             codes = cross({"offer": sets, **contexts}, len(sets.codes)).codes
             rows, label, reversals = self._reversals(codes)
+        if "best" not in self._index.frame:
+            raise ValueError("A reversal is a change in the column 'best', which the table lacks.")
         if not len(reversals):
             raise ValueError(
                 "There is no reversal: 'best' never changes for a set of options in a block."

@@ -82,7 +82,7 @@ class BlockTask(Task, ABC):
         if shared is None:
             shared = self.shares_by_default or self._sequences is not None
         task = copy.copy(self)
-        task.shares_by_default = shared
+        vars(task)["shares_by_default"] = shared
         if not shared:
             task._sequences = None
         elif self._sequences is None:

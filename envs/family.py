@@ -19,6 +19,7 @@ from choicegym.envs.episodes import Episodes, join_episodes
 from choicegym.envs.schedules import NONE, Schedules, blocks_of, join
 from choicegym.envs.tables import ABOUT_PLAY, Table
 from choicegym.envs.task import Task
+from choicegym.envs.tasks.catalogue import as_task
 from choicegym.envs.transitions import PLAYED_KEYS, upcoming_keys
 from choicegym.support.arrays import Ints
 
@@ -37,7 +38,8 @@ class TaskFamily(Task):
     `design` is first called `task.n_examples` times, to learn what the family can present.
     """
 
-    def __init__(self, task: Task, design: Design) -> None:
+    def __init__(self, task: Task | str, design: Design) -> None:
+        task = as_task(task)
         if isinstance(task, TaskFamily):
             design = _both(task.design, design)
             task = task.base

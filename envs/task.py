@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from abc import ABCMeta
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -33,7 +34,14 @@ _SPEC = EnvSpec(
 )
 
 
-class Task:
+class _NotesLaterSettings(ABCMeta):
+    def __call__(cls, *positional: Any, **named: Any) -> Any:
+        task = super().__call__(*positional, **named)
+        vars(task)["_set_later"] = {}
+        return task
+
+
+class Task(metaclass=_NotesLaterSettings):
     """Subclass it and write `make_run`. docs/tasks.md has an example, and lists the attributes."""
 
     name: str = "custom"
@@ -82,6 +90,8 @@ class Task:
     """Whether runs are so much cheaper in bulk that a vector environment should draw some early."""
     _shared_runs: Schedules | None = None
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
+    _set_later: dict[str, Any] | None = None
+    """The attributes that were set once the task was made, which `remade` must keep."""
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
         task = super().__new__(cls)
@@ -100,6 +110,8 @@ class Task:
                 f"{name} cannot change once the task has been used. Make another, as in "
                 f"task.remade({name}=...)."
             )
+        if self._set_later is not None and name[0] != "_":
+            self._set_later = self._set_later | {name: value}
         super().__setattr__(name, value)
 
     def remade(self, **changes: Any) -> "Task":
@@ -108,7 +120,11 @@ class Task:
         if positional:
             names = inspect.signature(self.__init__).parameters  # type: ignore[misc]
             named = dict(zip(names, positional, strict=False)) | named
-        return type(self)(**named | changes)
+        task = type(self)(**named | changes)
+        for name, value in (self._set_later or {}).items():
+            if name not in changes:
+                setattr(task, name, value)
+        return task
 
     def make_run(self, rng: np.random.Generator, order: int) -> Table:
         """One run as a table, a row a trial. `order` counts from 0 to `n_orders` - 1."""

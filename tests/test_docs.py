@@ -68,6 +68,7 @@ def check_the_tutorials_story(found):
     change = found.by_phase.contrast("phase", "late", "early")
     assert change.loc["learning_rate_neg", "low"] > 0 > change.loc["inverse_temperature", "high"]
     assert change["p_direction"]["learning_rate_pos"] < change["p_direction"]["learning_rate_neg"]
+    assert list(Path("report/tables").glob("*effects_effects.csv"))
     saved, shown = ({p.name for p in at.glob("tutorial-*.png")} for at in (Path(), ROOT / "docs"))
     assert saved == shown
 

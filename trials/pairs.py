@@ -57,6 +57,15 @@ def infer_pairs(
     lowest = [np.minimum.reduceat(codes.view(np.uint32), starts) for codes in seen]
     first = np.min(lowest, axis=0).view(np.int32)
     second = np.max([np.maximum.reduceat(codes, starts) for codes in seen], axis=0)
+    if (
+        len(seen) > 1
+        and (named := set(np.unique(seen[1])) - {EMPTY})
+        and not np.isin(seen[0], list(named)).any()
+    ):
+        raise TrialTableError(
+            f"'best' names options ({listing(options[code] for code in sorted(named))}) that "
+            "'choice' never does. Both need the same labels, so map another column to one of them."
+        )
     _refuse_third_option(seen, outcome, (first, second), options, order, locate)
 
     if (first == second).all() and len(order.participants) >= _FEWEST_TO_DOUBT:

@@ -255,6 +255,9 @@ def _fill_unknown(
     if payoffs == "observed":
         pooled_by = _conditions(index, CONDITION_COLUMNS) if by is None else by
         return "observed", unchosen.from_observed(index, outcomes, pooled_by)
+    if unchosen.lacks_only_missed(index, outcomes):
+        pooled_by = _conditions(index, [*CONDITION_COLUMNS, "block"])
+        return "observed", unchosen.from_observed(index, outcomes, pooled_by)
     raise TrialTableError(
         f"The table does not say what {np.isnan(outcomes).sum():,} unchosen options would have "
         f"paid. Add a 'forgone' column or '{index.position_names[0]}_outcome' and so on, or pass "

@@ -46,6 +46,9 @@ class Lotteries:
             outcomes[1 - self.position, self.trial] = self.total - drawn
 
 
+_BY = "payoffs_by= (which replay calls `by`)"
+
+
 def complementary(index: TrialIndex, outcomes: Floats, payoffs: tuple[float, float]) -> Lotteries:
     """Exactly one of two options wins. Where neither outcome is known, the winner is drawn."""
     win, loss = payoffs
@@ -146,7 +149,8 @@ def from_observed(index: TrialIndex, outcomes: Floats, by: Sequence[str]) -> Lot
     chose = ~np.isnan(index.outcome)
     seen_pool = pool[index.position[chose], chose]
     seen = pd.Series(chosen_outcomes(index, outcomes)[chose])
-    _refuse_drift(seen, seen_pool, block_numbers(index)[chose], index.choice[chose])
+    if not lacks_only_missed(index, outcomes):
+        _refuse_drift(seen, seen_pool, block_numbers(index)[chose], index.choice[chose])
     shares = seen.groupby(seen_pool, observed=True).value_counts(normalize=True, sort=False)
     pools = {
         key: (part.index.get_level_values(1).to_numpy(), part.to_numpy())
@@ -160,6 +164,11 @@ def from_observed(index: TrialIndex, outcomes: Floats, by: Sequence[str]) -> Lot
             "with payoffs={option: payoff}."
         )
     return _lotteries(outcomes, pool, pools)
+
+
+def lacks_only_missed(index: TrialIndex, outcomes: Floats) -> bool:
+    """Whether every payoff is logged, except on trials with no choice."""
+    return not np.isnan(outcomes[:, index.choice != EMPTY]).any()
 
 
 def offers(index: TrialIndex) -> Ints:
@@ -215,7 +224,7 @@ def _from_distributions(
                 "outcome",
                 f"is not among the declared payoffs of {label!r}"
                 f" ({listing(values.tolist())}). Declare them in the table's units and signs, "
-                "with by= if they differ between conditions.",
+                f"with {_BY} if they differ between conditions.",
             )
     return _lotteries(outcomes, pool, pools)
 
@@ -247,6 +256,6 @@ def _refuse_drift(seen: pd.Series, pool: Ints, block: Ints, choice: Ints) -> Non
             "What an option pays changes over time or between blocks, so a redraw from its "
             "observed outcomes would be wrong. If exactly one option wins each trial, pass "
             "task='reversal'. If not, add a 'forgone' or 'best' column, or name the columns that "
-            "payoffs depend on with by=. A predictive check with free_running=False needs no "
+            f"payoffs depend on with {_BY}. A predictive check with free_running=False needs no "
             "unchosen outcomes."
         )

@@ -334,6 +334,6 @@ def ideal_observer(task: Task | int, seed: Seed = None) -> Observer:
     if isinstance(task, int) or task.observer is None or task.observer not in OBSERVERS:
         raise UnsuitedError(
             "The ideal observer knows the risk and the reversal task, and a task whose `observer` "
-            "is 'hazard' or 'counted payoffs'."
+            "is 'hazard' or 'counted payoffs'. It knows no task whose design is drawn by design=."
         )
     return OBSERVERS[task.observer](task, seed)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from choicegym.fitting.design.stretches import Stretches
 from choicegym.fitting.likelihood.choices import Choices
@@ -26,10 +27,13 @@ def check_coding(choices: Choices, split: Sequence[str] = ()) -> None:
     check_gaps(index)
     if "signed_outcomes" in model.needs:
         sides = {"negative": index.outcome < 0, "positive": index.outcome > 0}
-        for side, where in _lacking(index, [*_conditions(index), *split], sides):
+        lacking = _lacking(index, [*_conditions(index), *split], sides)
+        faults = [f"never {side}{where}" for side, where in lacking]
+        if faults or _one_sign_each(index):
             raise ValueError(
                 f"{model.name} assumes that the other option paid the opposite, but outcomes are "
-                f"never {side}{where}. {RECODE} Otherwise use a model without that update, as rw."
+                f"{faults[0] if faults else 'of one sign within each block and offer'}. "
+                f"{_how_to_recode(index)} Otherwise use a model without that update, as rw."
             )
     if model.option_inputs:
         _check_wins(choices, split)
@@ -41,11 +45,27 @@ def _check_wins(choices: Choices, split: Sequence[str]) -> None:
         return
     sides = {"positive": index.outcome > 0, "zero or negative": index.outcome <= 0}
     for side, where in _lacking(index, [*_conditions(index), *split], sides):
-        two_codes = len(np.unique(index.outcome[~np.isnan(index.outcome)])) <= 2
         raise ValueError(
             f"{model.name} counts an outcome above 0 as a win, but outcomes are never "
-            f"{side}{where}. {RECODE if two_codes else GOOD_AND_BAD}"
+            f"{side}{where}. {_how_to_recode(index)}"
         )
+
+
+def _how_to_recode(index: TrialIndex) -> str:
+    return RECODE if len(np.unique(index.outcome[~np.isnan(index.outcome)])) <= 2 else GOOD_AND_BAD
+
+
+def _one_sign_each(index: TrialIndex) -> bool:
+    """Whether gains and losses never meet, though no standard column names the domain."""
+    paid = np.flatnonzero(~np.isnan(index.outcome))
+    block = np.searchsorted(index.block_starts, paid, side="right")
+    offer = pd.factorize(block * len(index.options) + index.offered.max(axis=1)[paid])[0]
+    counts, gains, losses = (
+        np.bincount(offer, weights)
+        for weights in (None, index.outcome[paid] > 0, index.outcome[paid] < 0)
+    )
+    repeats = len(paid) - np.count_nonzero(counts)
+    return bool(repeats >= FEWEST_TO_JUDGE and not (gains * losses).any())
 
 
 def _conditions(index: TrialIndex) -> list[str]:

@@ -4,7 +4,6 @@ Each `add_` function starts a section called `title`, or with `title=None` adds 
 `prefix` starts the names of its files, so that one report can hold a section several times.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from choicegym.studies.reports.fit_contrasts import (
     Contrasts,
     contrast_table,
     default_contrasts,
+    formula_effects,
     rope_for,
 )
 from choicegym.studies.reports.fit_parameters import add_population
@@ -183,8 +183,7 @@ def add_methods(
 ) -> None:
     """A methods paragraph built from the settings that the fits recorded."""
     begin(report, title, prefix)
-    given = fits.values() if isinstance(fits, Mapping) else fits
-    report.paragraph(methods_text(given, loo=loo))
+    report.paragraph(methods_text(fits, loo=loo))
 
 
 def build_report(
@@ -223,6 +222,10 @@ def build_report(
         add_contrasts(
             report, default_contrasts(best) if contrasts is None else contrasts, rope=rope
         )
+    # A fit with effects answers a question of its own, though a simpler one may rank higher.
+    asking = next((fit for fit in named.values() if len(formula_effects(fit))), best)
+    if asking is not best:
+        add_population(report, asking, prefix="with effects", title="The best fit with effects")
     add_convergence(report, named)
     add_predictive_checks(report, best, by, **measuring, **check)
     add_methods(report, named, loo=loo)
@@ -234,7 +237,8 @@ def write_report(
 ) -> Path:
     """Write report.html, tables/ and figures/ into the folder `out`, and return the page's path.
 
-    The page compares fits of the same trials, and describes and checks the best of them.
+    The page compares fits of the same trials, and describes and checks the best of them. If that
+    has no effects, it also describes the best fit that has.
 
     Keyword Args:
         pdf: Save each figure as a PDF too.

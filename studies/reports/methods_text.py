@@ -34,18 +34,26 @@ _CRITERIA = {
 }
 
 
-def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
+def methods_text(fits: Fit | Iterable[Fit] | Mapping[str, Fit], *, loo: str = "integrated") -> str:
     """What was fitted, how, and how the fits were compared. Settings shared by fits stand once."""
-    given = [fits] if isinstance(fits, Fit) else list(fits)
+    given = (
+        [fits]
+        if isinstance(fits, Fit)
+        else list(fits.values() if isinstance(fits, Mapping) else fits)
+    )
     records = [fit.record for fit in given]
     one_study = len({record.data_hash for record in records}) == 1
     models = list(dict.fromkeys(record.model for record in records))
-    people = given[0].participants
-    data = f"{people['choices'].sum():,} free choices of {len(people):,} participants"
+    data = {
+        fit.record.data_hash: f"{fit.participants['choices'].sum():,} free choices of "
+        f"{len(fit.participants):,} participants"
+        for fit in given
+    }
     sentences = [
         f"The model{'s' * (len(models) > 1)} {in_words(models)} "
         f"{'were' if len(models) > 1 else 'was'} fitted "
-        + (f"to the {data}" if one_study else f"in {len(records)} fits to subsets of the trials")
+        + ("to the " if one_study else f"in {len(records)} fits to subsets of the trials: ")
+        + in_words(data.values())
         + f", with choicegym {records[0].version}.",
         *_trials([fit.design.index for fit in given]),
     ]
@@ -63,7 +71,7 @@ def methods_text(fits: Fit | Iterable[Fit], *, loo: str = "integrated") -> str:
             sentences.append(f"For {in_words(dict.fromkeys(names))}, {sentence}")
     sentences += _scales(records)
     criteria = {CRITERIA[record.method] for record in records}
-    if len(records) > 1 and len(criteria) == 1:
+    if len(records) > len(data) and len(criteria) == 1:
         criterion = _CRITERIA[loo if criteria == {"looic"} else criteria.pop()]
         if any(record.extras for record in records) and records[0].method != "mcmc":
             criterion += (

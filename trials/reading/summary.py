@@ -1,10 +1,10 @@
 """A short account of what was read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from choicegym.support.display import Displayed, Part, Table
+from choicegym.support.display import Caution, Displayed, Part, Table
 from choicegym.trials.labels import listing
 
 
@@ -36,6 +36,8 @@ class ReadSummary(Displayed):
     forgone_shown: int = 0
     screened: bool = False
     """Whether exclusion rules were applied, even if they excluded nobody."""
+    rows_now: int | None = None
+    """The table's length, if rows have been dropped or added since."""
 
     @property
     def rows(self) -> int:
@@ -74,8 +76,12 @@ class ReadSummary(Displayed):
         ]
         text = "\n".join(f"  {name:<13} {fact}" for name, fact in facts)
         frame = pd.DataFrame([fact for _, fact in facts], index=[name for name, _ in facts])
+        changed = (
+            f"  The table now has {self.rows_now or 0:,} rows. These counts are of what was read."
+        )
         return [
             f"Read {_counted(self.files, 'file') if self.files else 'a DataFrame'}",
+            *([] if self.rows_now is None else [Caution(changed)]),
             Table(frame, header=False, text=text),
             *(f"  {note}" for note in self.notes),
         ]
@@ -85,7 +91,8 @@ def reading_summary(trials: pd.DataFrame) -> ReadSummary:
     """The summary that `read_trials` left in `trials.attrs`. Print it."""
     if "reading" not in trials.attrs:
         raise ValueError("This table has no reading summary: it did not come from read_trials.")
-    return ReadSummary(**trials.attrs["reading"])
+    summary = ReadSummary(**trials.attrs["reading"])
+    return summary if len(trials) == summary.trials else replace(summary, rows_now=len(trials))
 
 
 def _counted(count: int, noun: str) -> str:
