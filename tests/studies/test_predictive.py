@@ -116,7 +116,8 @@ def test_roles_give_the_risk_task_its_payoffs_and_measures():
     check = cg.predictive_check(cg.fit(trials, "hybrid"), "domain", roles=roles, replicates=5)
     assert "declared payoffs" in check.source
     effect = cg.measures(trials, roles=roles)["reflection_effect"].mean()
-    assert row(check, "reflection_effect", FREE)["observed"] == pytest.approx(effect)
+    found = check.table.query("measure == 'reflection_effect' and kind == @FREE")
+    assert found["observed"].item() == pytest.approx(effect)
 
 
 def test_curves_are_the_observed_ones_with_the_same_replicates(fit, trials):
