@@ -14,6 +14,8 @@ _OLD_NAME: Any = "pyarrow_numpy"
 
 STR = pd.StringDtype("pyarrow", np.nan) if _VERSION >= (2, 3) else pd.StringDtype(_OLD_NAME)
 """pandas 3's "str". In pandas 2 that name means objects, and turns an empty cell into "nan"."""
+USUAL_TEXT: Any = STR if _VERSION >= (3, 0) else object
+"""What users get. With `STR`, pandas 2's `replace` shifts the values that follow an empty cell."""
 
 
 def is_text(column: pd.Series) -> bool:
@@ -41,3 +43,11 @@ def from_arrow(table: pa.Table, **options: Any) -> pd.DataFrame:
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
     """A copy that later edits to either leave apart. pandas 3 copies only when one is made."""
     return frame.copy(deep=_VERSION < (3, 0))
+
+
+def with_usual_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` as it is handed to a user, with its text as `USUAL_TEXT`."""
+    typed = with_text_typed(frame)
+    if USUAL_TEXT is STR:
+        return typed
+    return typed.astype({name: USUAL_TEXT for name, column in typed.items() if is_text(column)})

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import choicegym as cg
 from choicegym.studies.sweeps.settings import describe
-from choicegym.support.pandas_versions import STR, is_text
+from choicegym.support.pandas_versions import STR, USUAL_TEXT, with_usual_text
 from choicegym.trials.index import index_trials
 
 ROOT = Path(__file__).parents[1]
@@ -66,13 +66,13 @@ def test_hashes_depend_on_neither_the_version_nor_the_type_of_text(kind):
     frame = typed(SMALL, kind)
     assert index_trials(frame).fingerprint() == "f0242a8d23103212607bf354a6f84276"
     assert describe(frame) == "#7f32df04ebd07834"
-    assert_frame_equal(cg.read_trials(frame), typed(SMALL, STR))
+    assert_frame_equal(cg.read_trials(frame), with_usual_text(SMALL))
 
 
 @pytest.mark.parametrize("name", ["format2-pandas2", "format2-mcmc-three-options"])
 def test_a_fit_saved_under_either_opens_with_its_text_and_its_hash(name):
     fit = cg.load_fit(ROOT / "tests/fitting/saved" / f"{name}.zip")
-    assert is_text(fit.trials["participant"]) and is_text(fit.trials["choice"])
+    assert (fit.trials.dtypes[["participant", "choice"]] == USUAL_TEXT).all()
     assert index_trials(fit.trials).fingerprint() == fit.record.data_hash
     assert all(
         level.dtype == pd.Index(["a"]).dtype for level in fit.individual_intervals.index.levels
@@ -100,6 +100,11 @@ def test_each_column_of_a_table_can_be_edited_alone(trials, tmp_path):
             others = table.drop(columns=name).copy()
             table.loc[0, name] = table[name].iloc[-1]
             assert_frame_equal(table.drop(columns=name), others)
+
+
+def test_labels_can_be_replaced_in_a_column_with_an_empty_cell():
+    choices = cg.read_trials(SMALL)["choice"].replace({"a": "x", "b": "y"})
+    assert choices.fillna("-").tolist() == list("x-yyxx")
 
 
 def test_unused_categories_change_nothing(trials):

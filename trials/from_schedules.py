@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from choicegym.envs.schedules import NONE, Schedules
 from choicegym.support.arrays import Bools, Floats, Ints
-from choicegym.support.pandas_versions import STR
+from choicegym.support.pandas_versions import STR, USUAL_TEXT
 
 
 def trial_table(
@@ -97,4 +97,5 @@ def episode_names(count: int, digits: int) -> list[str]:
 def _text(labels: Sequence[str], codes: Ints) -> Any:
     missing = codes == NONE
     indices = pa.array(np.ascontiguousarray(codes), mask=missing if missing.any() else None)
-    return pd.array(pa.array(labels, pa.large_string()).take(indices), dtype=STR)
+    text = pd.array(pa.array(labels, pa.large_string()).take(indices), dtype=STR)
+    return text.astype(USUAL_TEXT, copy=False)

@@ -18,7 +18,7 @@ from choicegym.fitting.results.format_1 import upgrade
 from choicegym.fitting.results.result import Fit
 from choicegym.fitting.results.saving import FORMAT, FORMAT_VERSION
 from choicegym.support.files import PathLike
-from choicegym.support.pandas_versions import with_text_typed
+from choicegym.support.pandas_versions import with_usual_text
 
 MOST_BYTES = 16 * 2**30
 
@@ -48,7 +48,7 @@ def _read(archive: zipfile.ZipFile) -> Fit:
 
     def tables(names: dict[str, str]) -> dict[str, Any]:
         return {
-            key: with_text_typed(pd.read_parquet(io.BytesIO(archive.read(name))))
+            key: with_usual_text(pd.read_parquet(io.BytesIO(archive.read(name))))
             for key, name in names.items()
         }
 

@@ -18,6 +18,7 @@ from choicegym.fitting.results.result import Fit
 from choicegym.studies.simulation.simulate import Cohort
 from choicegym.support.arrays import Bools, Floats, Ints, Seed
 from choicegym.support.lists import as_list
+from choicegym.support.pandas_versions import USUAL_TEXT
 from choicegym.trials.index import TrialIndex, index_trials
 from choicegym.trials.labels import EMPTY, decode, listing
 from choicegym.trials.replay import Replay, replay
@@ -168,7 +169,9 @@ def _twins_table(index: TrialIndex, responses: Responses, read: list[str]) -> pd
     kept = [n for n in frame.columns if str(n).lower() in named or _belongs_to_design(index, n)]
     paid = np.where(index.offered == EMPTY, np.nan, responses.payoffs)
     columns: dict[str, Any] = {
-        "choice": pd.Series(decode(responses.choice[place], index.options)).array,
+        "choice": pd.Series(decode(responses.choice[place], index.options))
+        .astype(USUAL_TEXT)
+        .array,
         "outcome": responses.outcome[place],
     }
     if responses.rt is not None:

@@ -23,6 +23,7 @@ from choicegym.fitting.results.result import Fit
 from choicegym.studies.simulation.drawing import Correlations, draw_parameters, guessing_shares
 from choicegym.studies.simulation.populations import read_population
 from choicegym.support.arrays import Seed
+from choicegym.support.pandas_versions import USUAL_TEXT
 from choicegym.support.progress import progress
 from choicegym.trials.from_schedules import trial_table
 from choicegym.trials.labels import relabel
@@ -142,7 +143,7 @@ class Simulation:
     def _take_table(self, parameters: pd.DataFrame) -> None:
         frame, keys = keyed(parameters, self.task.blocks)
         self.model.check_names(set(frame.columns) & set(self.model.parameter_names), complete=True)
-        frame["participant"] = relabel(frame["participant"])
+        frame["participant"] = relabel(frame["participant"]).astype(USUAL_TEXT)
         self.participants = pd.Index(frame["participant"].unique(), name="participant")
         self.parameters = frame.set_index(keys)[list(self.model.parameter_names)]
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logit
 
 import choicegym as cg
-from choicegym.support.pandas_versions import with_text_typed
+from choicegym.support.pandas_versions import with_usual_text
 
 RW = {"learning_rate": 0.3, "inverse_temperature": 2.0}
 
@@ -169,7 +169,7 @@ def test_a_streamed_cohort_is_the_one_in_memory(tmp_path):
     options = {"reset": "participant", "guessers": 0.5, "seed": 0}
     files = cg.simulate_to_parquet(tmp_path / "cohort.parquet", Busy(), BUSY, 6, **options)
     cohort = cg.simulate(Busy(), BUSY, 6, **options)
-    pd.testing.assert_frame_equal(with_text_typed(pd.read_parquet(files.trials)), cohort.trials)
+    pd.testing.assert_frame_equal(with_usual_text(pd.read_parquet(files.trials)), cohort.trials)
     assert pd.read_parquet(files.parameters).guesser.tolist() == cohort.guessers.tolist()
 
 

@@ -5,7 +5,7 @@ import pytest
 import choicegym as cg
 from choicegym.studies.simulation import simulate as simulate_module
 from choicegym.studies.simulation.streaming import simulate_to_parquet
-from choicegym.support.pandas_versions import with_text_typed
+from choicegym.support.pandas_versions import with_usual_text
 
 
 @pytest.mark.parametrize("task", ["risk", "reversal"])
@@ -17,7 +17,7 @@ def test_the_files_equal_the_cohort_in_memory(task, tmp_path, monkeypatch):
     files = simulate_to_parquet(tmp_path / "cohort.parquet", task, "rw", 11, **options)
     cohort = cg.simulate(task, "rw", 11, **options)
     saved = pd.read_parquet(files.trials)
-    pd.testing.assert_frame_equal(with_text_typed(saved), cohort.trials)
+    pd.testing.assert_frame_equal(with_usual_text(saved), cohort.trials)
     pd.testing.assert_frame_equal(
         pd.read_parquet(files.parameters), cohort.parameters.reset_index()
     )

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from choicegym.support.pandas_versions import STR
+from choicegym.support.pandas_versions import USUAL_TEXT
 from choicegym.trials.index import index_trials
 from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.reading.summary import reading_summary
@@ -232,4 +232,4 @@ def test_a_dataframe_gives_its_files_result_and_is_left_unchanged(saved):
     assert_frame_equal(trials, read_trials(saved(frame), task="risk"))
     assert_frame_equal(frame, before)
     assert frame.attrs == {}
-    assert (trials.dtypes[["participant", "block", "domain", "choice", "note"]] == STR).all()
+    assert (trials.dtypes[["participant", "block", "domain", "choice", "note"]] == USUAL_TEXT).all()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from choicegym import read_trials, reading_summary
-from choicegym.support.pandas_versions import with_text_typed
+from choicegym.support.pandas_versions import with_usual_text
 
 HEADER = "participant,trial,phase,choice,outcome"
 NOT_TRIALS = {
@@ -117,7 +117,7 @@ def test_quoted_cells_and_uneven_rows_are_split_as_pandas_writes_them(write, not
         for n in range(len(notes))
     ]
     text = "".join(row + "," * (n * uneven) + "\n" for n, row in enumerate(rows))
-    assert_frame_equal(read_trials(write(text)), with_text_typed(frame))
+    assert_frame_equal(read_trials(write(text)), with_usual_text(frame))
 
 
 @pytest.mark.parametrize(

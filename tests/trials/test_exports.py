@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from choicegym.support.pandas_versions import with_text_typed
+from choicegym.support.pandas_versions import with_usual_text
 from choicegym.trials.reading import formats, sources
 from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.reading.summary import reading_summary
@@ -28,7 +28,7 @@ CLEAN = pd.DataFrame(
 
 
 def assert_clean(trials):
-    assert_frame_equal(trials[CLEAN.columns], with_text_typed(CLEAN))
+    assert_frame_equal(trials[CLEAN.columns], with_usual_text(CLEAN))
 
 
 def test_a_folder_a_glob_and_a_list_of_mixed_formats(tmp_path):
@@ -41,7 +41,7 @@ def test_a_folder_a_glob_and_a_list_of_mixed_formats(tmp_path):
         (tmp_path / other).write_text("not trials")
     expected = pd.concat([CLEAN.assign(participant=f"s{n}") for n in (1, 2, 10)], ignore_index=True)
     for source in (tmp_path, str(tmp_path / "s*"), [tmp_path / "s1.csv", tmp_path]):
-        assert_frame_equal(read_trials(source), with_text_typed(expected))
+        assert_frame_equal(read_trials(source), with_usual_text(expected))
     with pytest.raises(FileNotFoundError, match="No file matches"):
         read_trials(tmp_path / "*.tsv")
 
@@ -232,5 +232,5 @@ def test_a_file_long_enough_for_threads_matches_pandas(tmp_path):
         }
     )
     frame.to_csv(tmp_path / "a.csv", index=False)
-    expected = with_text_typed(pd.read_csv(tmp_path / "a.csv"))
+    expected = with_usual_text(pd.read_csv(tmp_path / "a.csv"))
     assert_frame_equal(read_trials(tmp_path / "a.csv"), expected)

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 from choicegym.envs.tasks.catalogue import RiskTask
-from choicegym.support.pandas_versions import with_text_typed
+from choicegym.support.pandas_versions import with_usual_text
 from choicegym.trials.from_schedules import trial_table
 from choicegym.trials.index import index_trials
 from choicegym.trials.recording import RecordTrials, RecordVectorTrials
@@ -39,7 +39,7 @@ def test_the_table_of_a_schedule_written_out():
         "best": schedule["best"],
         "domain": schedule["block"],
     }
-    pd.testing.assert_frame_equal(env.trials, with_text_typed(pd.DataFrame(expected)))
+    pd.testing.assert_frame_equal(env.trials, with_usual_text(pd.DataFrame(expected)))
 
 
 def test_columns_of_a_table_can_be_edited_apart():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from choicegym.envs.tasks.catalogue import ReversalTask, RiskTask
 from choicegym.studies.simulation.simulate import simulate
-from choicegym.support.pandas_versions import STR
+from choicegym.support.pandas_versions import STR, USUAL_TEXT
 from choicegym.trials.from_schedules import trial_table
 from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.recording import RecordTrials, RecordVectorTrials
@@ -208,7 +208,7 @@ def test_choosing_as_real_people_did_gives_their_trials_back(shared, name, argum
     assert (played.outcome[answered] == human.outcome[answered]).all()
     assert played.outcome.notna().all()
     for column in {"participant", "block", "domain", "wave", "left", "right", "best"} & set(human):
-        assert played[column].equals(human[column].astype(STR)), column
+        assert played[column].equals(human[column].astype(STR).astype(USUAL_TEXT)), column
 
 
 def test_vrizzis_labels_do_not_show_through_and_its_pairs_pay_75_to_25(shared):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from choicegym.support.pandas_versions import STR, with_text_typed
+from choicegym.support.pandas_versions import STR, with_usual_text
 from choicegym.trials.escaping import escape, unescape
 from choicegym.trials.reading.reader import read_trials
 from choicegym.trials.writing import write_table
@@ -27,7 +27,7 @@ def test_ids_and_labels_come_back_as_typed(tmp_path, suffix):
     frame = pd.DataFrame({"participant": IDS, "trial": 1, "choice": choices, "outcome": -1 / 3})
     frame["=odd"] = "=2"
     read = read_trials(write_table(frame, tmp_path / f"a{suffix}"))
-    pd.testing.assert_frame_equal(read, with_text_typed(frame), check_exact=True)
+    pd.testing.assert_frame_equal(read, with_usual_text(frame), check_exact=True)
 
 
 @pytest.mark.parametrize("dtype", [STR, "object", "category"])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.files import PathLike
-from choicegym.support.pandas_versions import is_text
+from choicegym.support.pandas_versions import is_text, with_usual_text
 from choicegym.trials.frames import Frame, as_pandas
 from choicegym.trials.headers import find_column, name_key
 from choicegym.trials.labels import decode, encode, identifier, listing, option_label, relabel
@@ -49,7 +49,7 @@ def read_participants(
     ids = people["participant"]
     refuse_rows(ids.isna().to_numpy(), ids, "where every row needs an ID.", raw.locate)
     refuse_total_row(ids.astype("category"), raw.locate)
-    return pd.DataFrame(people)
+    return with_usual_text(pd.DataFrame(people))
 
 
 def _id_column(names: list[str], mapped: str | None, source: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from choicegym.support.files import PathLike
+from choicegym.support.pandas_versions import with_usual_text
 from choicegym.trials.exclusions import apply_exclusions
 from choicegym.trials.frames import as_pandas
 from choicegym.trials.gaps import ADVICE, find_gaps
@@ -152,7 +153,7 @@ def read_trials(
         empty_files=[*raw.empty_files, *unused],
     )
     # A column may be in Arrow's read-only memory, or share its cells with another.
-    frame = frame.copy()
+    frame = with_usual_text(frame).copy()
     frame.attrs = attrs | {"reading": asdict(summary)}
     if chosen.task:
         frame.attrs["task"] = chosen.task
