@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from choicegym.fitting.em.importance import Integrals, Sample, integrate, random_shifts
+from choicegym.fitting.em.importance import POINTS, Integrals, Sample, integrate, random_shifts
 from choicegym.fitting.em.peaks import Peak, Rival, Start, find_rival, rival_starts
 from choicegym.fitting.em.population_step import Posteriors, SiteEvidence
 from choicegym.fitting.em.sites import Sites
@@ -27,6 +27,9 @@ LONGEST_SHARE = 16
 CREEPING = 0.2
 NEAR_A_BOUND = 0.04
 STARTS, STARTS_FOR_SAMPLING = 4, 12
+# Someone's effective share of points under which modes are sought again, and the gain in log
+# density for which EM then goes on.
+AWKWARD, BETTER_MODE = 0.25, 1.0
 # Needing more iterations than this is a sign of weak data, whose evidence may have several peaks.
 EASY_ITERATIONS, MORE_WITH_EXTRAS = 10, 2
 RESTARTS = 3
@@ -119,6 +122,7 @@ class Iteration:
     def sampled_step(self) -> None:
         surface, shifts = self._surface(), self.sample.shifts(self.sample.replicates)
         found = self.integrate(self.problem.units, surface.factor, shifts, sample=self.sample)
+        self.least_efficiency = found.effective_size.min() / (shifts.shape[1] * POINTS)
         # Where few draws carry the weight, their covariance collapses. Lean on the last one.
         trust = (1 - 1 / (1 + (found.effective_size / (2 * self.problem.size)) ** 2))[:, None, None]
         before = self.sites.posterior(surface.origins, surface.factor)[1]
@@ -184,9 +188,36 @@ class Iteration:
 
     def converge(self) -> bool:
         self._start()
+        converged = self._settle()
+        if self._takes_better_modes():
+            # These iterations are no sign of weak data.
+            hard_count, converged = self.hard_count, self._settle()
+            self.hard_count = hard_count
+        return converged
+
+    def _settle(self) -> bool:
         return any(
             self._run_sampled(effort, MOST_ITERATIONS // 2, GAIN_TOLERANCE) for effort in (1, 4)
         )
+
+    def _takes_better_modes(self) -> bool:
+        """Search again if any posterior is far from normal. The first search was made under an
+        early population, which can hide someone's best mode."""
+        if self.least_efficiency > AWKWARD:
+            return False
+        surface, settled = self._surface(), (self.evidence, self.sites, self.floors)
+        centres = [
+            s.posterior(surface.origins, surface.factor)[0] for s in (self.sites, self.others)
+        ]
+        known = surface.search(np.stack(centres, axis=1), tolerance=1e-2)[0]
+        self.find_modes(count=STARTS if self.problem.size <= FEW_EFFECTS else STARTS_FOR_SAMPLING)
+        better, at_modes = self.search[1].height > known.height + BETTER_MODE, self.sites
+        self.evidence, own, self.floors = settled
+        self.sites = Sites(
+            np.where(better[:, None], at_modes.pull, own.pull),
+            np.where(better[:, None, None], at_modes.precision, own.precision),
+        )
+        return bool(better.any())
 
     def converge_on_modes(self) -> bool:
         self._start()

@@ -248,3 +248,18 @@ def test_one_pool_of_points_gives_the_evidence_under_many_populations():
     exact = np.array([grid.evidence(mu, sigma) for mu, sigma in zip(mus, sigmas, strict=True)]).T
     np.testing.assert_allclose(found[:, 1:], exact[:, 1:], atol=0.01)
     np.testing.assert_allclose(found[:, 0], exact[:, 0], atol=0.05)
+
+
+def test_em_finds_a_mode_that_the_early_population_hid(shared):
+    """One of these people has a mode 60 log units above the one that most first searches find."""
+    folder = shared / "data" / "gagne2020"
+    trials = cg.read_trials(folder / "trials.csv", participants=folder / "participants.csv")
+    formula = {
+        "learning_rate": "~ volatility * domain * general",
+        "probability_weight": "~ domain",
+        "inverse_temperature": "~ domain",
+    }
+    fit = cg.fit(trials, "additive", formula=formula, reset="block")
+    assert fit.converged
+    # Without that mode it is about 55,500.
+    assert fit.ibic < 55_430
