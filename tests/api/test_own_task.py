@@ -98,7 +98,7 @@ def test_a_mean_over_some_of_the_humans_says_how_many():
 
 
 def test_a_users_task_is_simulated_and_fitted_with_its_own_models():
-    run(f"simulate {TASK} --model rw -n 20 --design length=80 --out out")
+    run(f"simulate {TASK} --model rw -n 100 --design length=80 --out out")
     run(f"fit out/trials.csv --task {TASK} --replicates 40 --out out")
     assert pd.read_csv("out/comparison.csv")["model"].tolist() == ["rw", "random"]
     checks = pd.read_csv("out/tables/predictive_checks.csv")

@@ -206,12 +206,12 @@ def test_a_check_follows_the_fits_restarts_and_guessers():
 
 
 @pytest.mark.parametrize(
-    ("name", "model", "source"),
-    [("gagne2020", "additive", "complementary"), ("zorowitz2023", "rw", "observed")],
+    ("name", "people", "model", "source"),
+    [("gagne2020", 20, "additive", "complementary"), ("zorowitz2023", 406, "rw", "observed")],
 )
-def test_studies_with_magnitudes_or_three_options_are_checked(shared, name, model, source):
+def test_studies_with_magnitudes_or_three_options_are_checked(shared, name, people, model, source):
     trials = cg.read_trials(shared / "data" / name / "trials.csv", task="reversal")
-    trials = trials[trials.participant.isin(trials.participant.unique()[:20])]
+    trials = trials[trials.participant.isin(trials.participant.unique()[:people])]
     check = cg.predictive_check(cg.fit(trials, model, reset="block"), replicates=20)
     found = row(check, "reward", FREE)
     assert source in check.source and found.predicted == pytest.approx(found.observed, abs=0.06)
