@@ -159,7 +159,7 @@ def test_an_empty_group_label_loses_no_trials():
     ("options", "message"),
     [
         ({"by": "wave"}, "Cannot group by 'wave'"),
-        ({"by": "since_reversal"}, "no reversal"),
+        ({"by": "since_reversal"}, "'best', which the table lacks"),
         ({"only": "speed"}, "no measure 'speed'"),
         ({"only": "accuracy"}, "'best' column"),
         ({"roles": {"risky": "a"}}, "'a' is not a role"),
@@ -171,6 +171,11 @@ def test_an_empty_group_label_loses_no_trials():
 def test_mistakes_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         measures(table("ab", 1), **options)
+
+
+def test_a_best_option_that_never_changes_gives_no_reversal():
+    with pytest.raises(ValueError, match="no reversal"):
+        measures(table("ab", 1).assign(best="a"), by="since_reversal")
 
 
 @given(st.integers(0, 10_000))
