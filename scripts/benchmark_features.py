@@ -1,14 +1,13 @@
-"""The CPU seconds of small and large simulated studies with each feature.
+"""The seconds of small and large simulated studies with each feature, by the wall clock.
 
-Run it with NUMBA_NUM_THREADS=1. Functions are timed once their code is compiled, and commands
-from the start of their process.
+Functions are timed once their code is compiled, and commands from the start of their process.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -43,9 +42,9 @@ STUDIES = {
 
 
 def seconds(work):
-    before = sum(os.times()[:4])
+    started = time.perf_counter()
     work()
-    return f"{sum(os.times()[:4]) - before:.1f}"
+    return f"{time.perf_counter() - started:.2f}"
 
 
 def fit_command(trials, folder, *flags):
@@ -73,7 +72,7 @@ def features(folder):
                 fitting,
                 partial(cg.predictive_check, fit),
                 partial(fit.predict_choices, trials, known=False),
-                partial(cg.cross_validate, trials, model, reset=reset, workers=1),
+                partial(cg.cross_validate, trials, model, reset=reset),
                 fit_command(trials, folder, *flags),
             ]
             row(name, n, *map(seconds, works))
