@@ -6,6 +6,7 @@ several times, and equal tiles let a report stack the panels on a narrow screen.
 
 import io
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,8 @@ _LINE = 0.17
 _PAD = 0.1
 _ROW_GAP = 0.16
 _RIGHT_MARGIN = 0.25
+# Where a name too long for a line is broken. textwrap breaks at a vertical tab, as at a space.
+_JOINT = re.compile(r"(?<=\w[/_+-])(?=\w)")
 
 
 class Plot(Figure):
@@ -184,7 +187,17 @@ def _wrap(text: str, width: float, size: float, *, break_words: bool = True) -> 
     if full <= width:
         return text
     for letters in range(max(1, int(len(text) * width / full) + 1), 0, -1):
-        wrapped = textwrap.fill(text, letters, break_long_words=break_words, break_on_hyphens=False)
+        jointed = " ".join(
+            _JOINT.sub("\v", word) if break_words and len(word) > letters else word
+            for word in text.split()
+        )
+        wrapped = textwrap.fill(
+            jointed,
+            letters,
+            break_long_words=break_words,
+            break_on_hyphens=False,
+            replace_whitespace=False,
+        ).replace("\v", "")
         if _width(wrapped, size) <= width:
             break
     return wrapped

@@ -124,3 +124,12 @@ def test_matplotlib_loads_with_the_first_plot_and_pyplot_never():
         "plots.traces([[[0], [1]]], ['a']); assert 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_long_name_is_broken_between_its_parts():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    table = pd.DataFrame({"parameter": [*"abc"], "term": name, "estimate": 1, "low": 0, "high": 2})
+    (label,) = plots.intervals(table).axes[0].get_yticklabels()
+    *lines, last = label.get_text().splitlines()
+    assert "".join(lines) + last == name
+    assert lines and all(line[-1] in "/-" for line in lines)
