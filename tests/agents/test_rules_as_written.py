@@ -270,6 +270,7 @@ def test_an_assert_that_fails_in_a_simulation_is_reported():
 
 def test_a_damaged_cache_is_compiled_afresh(tmp_path, monkeypatch):
     monkeypatch.setenv("CHOICEGYM_CACHE", str(tmp_path))
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
     model = learning_from(lambda r: r * 0.987)
     expected = total(model)
     for suffix in (".nbc", ".nbi", ".py"):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import choicegym as cg
-from choicegym.support.pandas_versions import USUAL_TEXT
+from choicegym.support.pandas_versions import STR, with_usual_text
 from choicegym.trials import datasets
 from choicegym.trials.reading.reader import read_trials
 
@@ -76,7 +76,7 @@ def test_the_manuals_recipes_give_the_published_trials(shared, serve, tmp_path, 
     exec(recipe, namespace := {"cg": cg})
     expected = pd.read_csv(shared / "data" / name / "trials.csv")
     labels = ("participant", "block", "option_1", "option_2", "option_3", "choice", "best")
-    expected = expected.astype({column: USUAL_TEXT for column in labels if column in expected})
+    expected = with_usual_text(expected.astype({name: STR for name in labels if name in expected}))
     trials = namespace["trials"][expected.columns]
     pd.testing.assert_frame_equal(trials, expected, check_dtype=False, atol=1e-6, rtol=0)
     if name == "fontanesi2019":  # The total of a plain loop over the trials.

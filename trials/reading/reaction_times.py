@@ -84,7 +84,7 @@ def check_seconds(seconds: Floats, participant: pd.Series) -> None:
     if ((seconds < low) | (seconds > high)).any():
         # A time of 0 is the same in any unit.
         medians = pd.Series(np.where(seconds > 0, seconds, np.nan)).groupby(
-            participant.array, observed=True
+            participant.reset_index(drop=True), observed=True
         )
         odd = medians.median().loc[lambda median: (median < low) | (median > high)]
         if len(odd):

@@ -70,7 +70,8 @@ def reiter(shared):
 @pytest.fixture(scope="session")
 def cells(people):
     def accuracy(trials, *factors):
-        table = trials.groupby(["participant", *factors], as_index=False).correct.mean()
+        cells = trials.groupby(["participant", *factors], as_index=False, observed=True)
+        table = cells.correct.mean()
         return table.merge(people) if "anxiety" in trials else table
 
     return accuracy
