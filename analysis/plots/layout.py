@@ -189,7 +189,7 @@ def _wrap(text: str, width: float, size: float, *, break_words: bool = True) -> 
     for letters in range(max(1, int(len(text) * width / full) + 1), 0, -1):
         jointed = " ".join(
             _JOINT.sub("\v", word) if break_words and len(word) > letters else word
-            for word in text.split()
+            for word in re.split(r"\s", text, flags=re.ASCII)
         )
         wrapped = textwrap.fill(
             jointed,
