@@ -14,6 +14,7 @@ from types import MappingProxyType
 import pytest
 
 from choicegym.studies.reports.page import file_name
+from choicegym.support.caches import cache_folder
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("agents", "analysis", "api", "envs", "fitting", "papers", "studies", "support", "trials")
@@ -138,6 +139,32 @@ def test_a_writable_home_is_left_to_other_libraries(tmp_path):
     program = f"import os, choicegym; print(sorted(set(os.environ) & set({CACHES})))"
     result = run(program, CHOICEGYM_CACHE=tmp_path / "cache", HOME=tmp_path)
     assert result.stdout.strip() == "['CHOICEGYM_CACHE']"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the cache folder as Linux finds it")
+def test_mcmc_runs_when_another_job_stamps_arvizs_cache_at_the_same_moment(tmp_path):
+    program = """
+        import os, sys
+
+        overtaken = []
+
+        def rename_first(event, arguments):
+            if event == "os.rename" and "daily_warning" in str(arguments[0]) and not overtaken:
+                overtaken.append(True)
+                os.replace(*arguments[:2])
+
+        sys.addaudithook(rename_first)
+        import choicegym as cg
+
+        trials = cg.simulate("reversal", "rw", n=12, seed=0).trials
+        print(len(cg.fit(trials, "rw", method="mcmc", seed=0).participants), bool(overtaken))
+    """
+    result = run(program, XDG_CACHE_HOME=tmp_path, CHOICEGYM_CACHE=cache_folder())
+    assert result.returncode == 0, result.stderr
+    participants, overtaken = result.stdout.split()
+    assert participants == "12"
+    if overtaken == "False":
+        pytest.skip("this version of ArviZ writes no stamp")
 
 
 def test_no_file_is_named_after_a_windows_device():

@@ -1,6 +1,8 @@
 """Runs chains of nutpie's NUTS on the compiled density, outside the GIL."""
 
+import contextlib
 import dataclasses
+import importlib
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,6 +18,10 @@ from choicegym.support.threads import thread_count
 with warnings.catch_warnings():
     # ArviZ 0.23, which nutpie imports, announces its next version.
     warnings.simplefilter("ignore", FutureWarning)
+    # It then stamps the day through one temporary file, so of jobs that start together all but
+    # one can fail. Their second import finds the winner's stamp.
+    with contextlib.suppress(OSError):
+        importlib.import_module("nutpie")
     import nutpie
     from nutpie.compile_pymc import CompiledPyMCModel
 
