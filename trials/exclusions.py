@@ -102,7 +102,7 @@ def _one_side(study: _Study) -> Verdict:
 def _apart_from_favourite(study: _Study, taken: Ints, kind: str) -> Verdict:
     """The share of trials on which anything but the commonest was taken."""
     width = study.index.offered.shape[1]
-    share = np.min([study.mean(study.free & (taken != each)) for each in range(width)], axis=0)
+    share = np.stack([study.mean(study.free & (taken != each)) for each in range(width)]).min(0)
     what = f"one {kind}" if width == 2 else f"all but one {kind}"
     return Verdict(share, share < 0.1, 0.1, f"{what} on {{:.1%}} of trials, under {{:.0%}}")
 

@@ -56,7 +56,7 @@ def infer_pairs(
     # Read as unsigned, EMPTY is the largest code, so the minimum passes over it.
     lowest = [np.minimum.reduceat(codes.view(np.uint32), starts) for codes in seen]
     first = np.min(lowest, axis=0).view(np.int32)
-    second = np.max([np.maximum.reduceat(codes, starts) for codes in seen], axis=0)
+    second = np.stack([np.maximum.reduceat(codes, starts) for codes in seen]).max(axis=0)
     if (
         len(seen) > 1
         and (named := set(np.unique(seen[1])) - {EMPTY})

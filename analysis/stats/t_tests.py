@@ -158,4 +158,4 @@ def _two_samples(first: Floats, second: Floats, equal_variance: bool) -> dict[st
         return row | _UNTESTED
     pooled = sum(len(sample) * sample.var() for sample in samples) / (len(first) + len(second) - 2)
     result = stats.ttest_ind(second, first, equal_var=equal_variance)
-    return row | _statistics(result, row["difference"] / pooled**0.5)
+    return row | _statistics(result, row["difference"] / float(pooled) ** 0.5)

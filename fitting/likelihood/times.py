@@ -74,7 +74,7 @@ def check_times_fittable(choices: Choices) -> None:
         return
     model, times = choices.kernels.model, choices.index.rt[choices.scored]
     times = times[~np.isnan(times)]
-    if len(np.unique(times)) < min(2, choices.scored.sum()):
+    if len(np.unique(times)) < min(2, int(choices.scored.sum())):
         what = f"is {times[0]:g} for" if len(times) else "is empty for"
         raise ValueError(
             f"{model.name} scores response times, and 'rt' {what} every free choice. Fit the model "

@@ -159,9 +159,9 @@ class _History:
         by_count += [np.where(self.after_win, by_count[0], other) for other in by_count[1:3]]
         periods = range(2, LONGEST_COUNT + 1)
         found = {
-            "count": np.max([self._saving(context) for context in by_count], axis=0),
-            "clock": np.max([self._saving(self.trial % period) for period in periods], axis=0),
-            "threshold": np.max([self._best_cut(level) for level in self._value_levels()], axis=0),
+            "count": np.stack([self._saving(context) for context in by_count]).max(0),
+            "clock": np.stack([self._saving(self.trial % period) for period in periods]).max(0),
+            "threshold": np.stack([self._best_cut(level) for level in self._value_levels()]).max(0),
             "doses": self._evenness(),
         }
         return {("regularity", label): values for label, values in found.items()}

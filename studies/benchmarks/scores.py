@@ -81,7 +81,7 @@ class Norm:
         batches = np.array_split(np.arange(DRAWS), min(DRAWS, 1 + n // 500))
         resampled = (values[rng.integers(n, size=(len(batch), n))] for batch in batches)
         means, sds = np.hstack([(x.mean(axis=1), x.std(axis=1, ddof=1)) for x in resampled])
-        return cls(values.mean(), values.std(ddof=1), n, means, sds, np.sort(values))
+        return cls(float(values.mean()), float(values.std(ddof=1)), n, means, sds, np.sort(values))
 
     def place(self, scores: pd.Series, rng: np.random.Generator) -> dict[str, float]:
         """Where the mean of an agent's `scores` stands. Intervals cover both samples' error."""

@@ -171,7 +171,7 @@ def scripts_of(
 def _refuse_unpaid(magnitudes: Floats, amounts: Floats) -> None:
     """Told as points, such outcomes would say that the magnitudes do not matter."""
     sizes, paid = (np.unique(abs(x[np.isfinite(x)])) for x in (magnitudes, amounts))
-    if len(sizes) > FEW_SIZES and len(paid) and np.isin(paid, (0, paid.max())).all():
+    if len(sizes) > FEW_SIZES and len(paid) and np.isin(paid, (0, float(paid.max()))).all():
         raise ValueError(
             "The options have magnitudes, but the outcomes only tell good from bad, so they are "
             "not the points that were won. Put those points in 'outcome'. Or tell them as they "
