@@ -27,6 +27,8 @@ jobs:
             python: "3.13"
     env:
       PYTEST_ADDOPTS: -n auto --dist loadfile
+      # Otherwise scripts/run prefers a runner's own python3.14 to the matrix's version.
+      PYTHON: python
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
